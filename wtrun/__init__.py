@@ -1,0 +1,1 @@
+"""Give each git worktree its own ports, processes and data."""
