@@ -1,0 +1,48 @@
+"""Find a worktree's database, and have it made if it is missing."""
+
+from collections.abc import Callable, Collection
+from typing import NamedTuple
+
+from wtrun.data.engine import MARK_PREFIX, Engine, UnreachableError
+from wtrun.data.ledger import Entry, Ledger, Owner, entry_key
+
+Say = Callable[[str], None]
+
+
+class Clone(NamedTuple):
+    entry: Entry
+    found_mark: str | None  # None if the server could not be asked
+
+    @property
+    def is_replaced(self) -> bool:
+        """Dropped and created again by another tool, as `rails db:reset` does: in use, but not wtrun's."""
+        return self.found_mark not in (None, self.entry.mark)
+
+
+class Request(NamedTuple):
+    engine: Engine
+    owner: Owner
+    source: str | None  # what to copy, if it exists
+    say: Say
+    reserved: Collection[str] = ()  # names that the project's settings use on this server
+
+
+def obtain(ledger: Ledger, request: Request) -> Clone:
+    key = entry_key(request.owner.id, request.engine.address)
+    if clone := _usable(ledger.read(key), request.engine):
+        return clone
+    from wtrun.data.making import make
+
+    with ledger.turn(key, lambda: request.say("waiting for another launch to finish with the database")):
+        return _usable(ledger.read(key), request.engine) or make(ledger, request, key)
+
+
+def _usable(entry: Entry | None, engine: Engine) -> Clone | None:
+    if entry is None or not entry.whole:
+        return None
+    try:
+        found = engine.renew(entry.name, entry.mark)
+    except UnreachableError:
+        return Clone(entry, None)  # the URL still leads nowhere else, and the command may need no database
+    is_anothers = found is not None and found != entry.mark and found.startswith(MARK_PREFIX)
+    return None if found is None or is_anothers else Clone(entry, found)
