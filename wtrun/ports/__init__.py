@@ -1,0 +1,1 @@
+"""Assigning, reserving and handing over ports."""

@@ -1,0 +1,1 @@
+"""Spawning, signals, process trees and output. Knows nothing of git or config."""

@@ -1,0 +1,10 @@
+from typing import NamedTuple
+
+
+class Status(NamedTuple):
+    """What the system says of one live process."""
+
+    name: str
+    parent: int
+    started: int  # With the pid, this tells a process from a later one that reuses its number.
+    busy: bool

@@ -1,0 +1,1 @@
+"""What the user has: a worktree, its wtrun.toml, Procfile and env files."""

@@ -1,0 +1,1 @@
+"""Records of what runs, and the locks that keep them honest."""

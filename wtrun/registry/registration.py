@@ -1,0 +1,67 @@
+"""A launch's hold on its name and its record."""
+
+import os
+
+from wtrun import storage
+from wtrun.registry.record import Record
+from wtrun.registry.registry import Entry, Registry
+
+
+class Registration:
+    """The locks pass to the supervisor by fork, so the record is live from before there is a child."""
+
+    def __init__(self, registry: Registry, record: Record, name_lock: int | None) -> None:
+        self.record = record
+        self.entry = Entry(os.path.join(registry.subfolder("live"), record["launch"]), record)
+        self.descriptors = [] if name_lock is None else [name_lock]
+        self._stored: tuple[int, ...] | None = ()
+        try:
+            lock = storage.try_lock(f"{self.entry.stem}.lock")
+            assert lock is not None, "nobody else knows this name yet"
+            self.descriptors.append(lock)
+            os.mkfifo(f"{self.entry.stem}.fifo", 0o600)
+            # Open for writing too, or the FIFO would read as ended each time a writer left.
+            self.orders = os.open(f"{self.entry.stem}.fifo", os.O_RDWR)
+            self.descriptors.append(self.orders)
+            storage.write_document(f"{self.entry.stem}.json", record)
+        except OSError:
+            self.withdraw()
+            raise
+
+    def update(self, changes: Record) -> None:
+        if any(self.record.get(key, ...) != value for key, value in changes.items()):
+            self.record.update(changes)
+            self._store()
+
+    def repair(self) -> None:
+        """Write the record again if a full disk kept it out of date, or something damaged it."""
+        if self._stored != self._stamp():
+            self._store()
+
+    def let_go(self) -> None:
+        """Close this process's copies of the locks."""
+        while self.descriptors:
+            os.close(self.descriptors.pop(0))
+
+    def withdraw(self) -> None:
+        # The name is freed first: whoever sees the record go may launch again at once.
+        self.let_go()
+        self.entry.remove()
+
+    def _store(self) -> None:
+        try:
+            storage.write_document(f"{self.entry.stem}.json", self.record)
+            self._stored = self._stamp()
+        except OSError:
+            self._stored = ()
+
+    def _stamp(self) -> tuple[int, int] | None:
+        try:
+            found = os.stat(f"{self.entry.stem}.json")
+        except OSError:
+            return None
+        return found.st_size, found.st_mtime_ns
+
+
+def lock_name(registry: Registry, worktree: str, slot: str) -> int | None:
+    return storage.try_lock(os.path.join(registry.subfolder("names"), f"{worktree}@{slot}"))

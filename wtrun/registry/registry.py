@@ -1,0 +1,119 @@
+"""A repository's records. One is live exactly while its lock is held, whatever its pids say."""
+
+import errno
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import cast
+
+from wtrun import storage
+from wtrun.registry.record import Record
+
+
+class Entry:
+    """One launch's files: its record, its lock and the FIFO that its supervisor reads orders from."""
+
+    def __init__(self, stem: str, record: Record) -> None:
+        self.stem = stem
+        self.record = record
+
+    @classmethod
+    def read(cls, stem: str) -> "Entry | None":
+        """A damaged record reads as an empty one: its launch's mark is still in its file name."""
+        try:
+            document = storage.read_document(f"{stem}.json")
+        except storage.DamagedFileError:
+            return cls(stem, {"launch": os.path.basename(stem)})
+        if document is None:
+            return None
+        del document["version"]
+        return cls(stem, cast(Record, document))
+
+    def is_live(self) -> bool:
+        return storage.is_locked(f"{self.stem}.lock")
+
+    def order(self, message: bytes) -> bool:
+        """Unlike a signal, this needs no pid, so it is safe across PID namespaces."""
+        try:
+            descriptor = os.open(f"{self.stem}.fifo", os.O_WRONLY | os.O_NONBLOCK)
+        except OSError as error:
+            if error.errno in (errno.ENXIO, errno.ENOENT):
+                return False
+            raise
+        try:
+            os.write(descriptor, message)
+        except (BlockingIOError, BrokenPipeError):
+            return False
+        finally:
+            os.close(descriptor)
+        return True
+
+    def remove(self) -> None:
+        """Safe for this lock file: its name is never used again."""
+        for suffix in ("json", "fifo", "lock"):
+            storage.remove(f"{self.stem}.{suffix}")
+
+
+class Registry:
+    def __init__(self, git_folder: str | None, key: str) -> None:
+        """`key` names the repository in the runtime folder, which serves if the git folder cannot."""
+        self._in_git = [os.path.join(git_folder, "wtrun")] if git_folder else []
+        self._key = key
+        self.folders: Sequence[str] = self._in_git + [
+            os.path.join(base, "repositories", key) for base in storage.runtime_folders()
+        ]
+
+    @cached_property
+    def writable(self) -> str:
+        for folder in self._in_git:
+            if storage.make_private(folder) and _holds_fifos(folder):
+                return folder
+        return storage.runtime_folder("repositories", self._key)
+
+    def subfolder(self, *parts: str) -> str:
+        path = os.path.join(self.writable, *parts)
+        os.makedirs(path, 0o700, exist_ok=True)
+        return path
+
+    def entries(self) -> Iterator[Entry]:
+        """Live or not."""
+        for folder in self.folders:
+            for name in storage.list_folder(f"{folder}/live"):
+                if name.endswith(".json") and (entry := Entry.read(f"{folder}/live/{name[:-5]}")):
+                    yield entry
+
+    def services(self, worktree: str | None = None) -> list[Entry]:
+        """The live services, of one worktree or of all."""
+        return [
+            entry
+            for entry in self.entries()
+            if entry.record.get("oneOff") is False
+            and worktree in (None, entry.record["worktreeName"])
+            and entry.is_live()
+        ]
+
+    def logs(self, worktree: str) -> dict[str, str]:
+        """Each service's newest log file."""
+        paths = [
+            f"{folder}/logs/{worktree}/{name}"
+            for folder in self.folders
+            for name in storage.list_folder(f"{folder}/logs/{worktree}")
+            if name.endswith(".log")
+        ]
+        return {os.path.basename(path)[:-4]: path for path in sorted(paths, key=_modified)}
+
+
+def _modified(path: str) -> float:
+    with suppress(OSError):
+        return os.stat(path).st_mtime
+    return 0
+
+
+def _holds_fifos(folder: str) -> bool:
+    """Windows drives under WSL and virtual machines' shared folders do not."""
+    try:
+        os.mkfifo(f"{folder}/trial.fifo", 0o600)
+    except OSError as error:
+        return error.errno in (errno.EEXIST, errno.ENOSPC)
+    return True
