@@ -1,6 +1,7 @@
 """Where a database is, and how a setting spells that."""
 
 import os
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -39,6 +40,16 @@ class Address(NamedTuple):
         numeric_loopback = self.host.startswith("127.") and self.host.replace(".", "").isdigit()
         own_names = ("", *LOOPBACK_NAMES, os.uname().nodename.lower())
         return numeric_loopback or self.host in own_names or self.host.endswith(".localhost")
+
+    def is_at(self, other: "Address") -> bool:
+        return (self.engine, self.server, self.database) == (other.engine, other.server, other.database)
+
+    def hide_password(self, text: str) -> str:
+        """For the output of the project's own tools, which often quote their URL."""
+        text = re.sub(r"(://[^\s:/@]{0,256}:)[^\s@]{1,1024}@", r"\1***@", text)
+        # One such as `postgres` is also an ordinary word, and hiding that would give it away.
+        is_word = self.password in ("", self.user, self.engine, self.database, "password")
+        return text if is_word else re.sub(rf"(?<!\w){re.escape(self.password)}(?!\w)", "***", text)
 
     def without_secrets(self) -> Document:
         options = {key: value for key, value in self.options.items() if key.startswith("ssl")}

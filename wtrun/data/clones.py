@@ -26,18 +26,36 @@ class Request(NamedTuple):
     say: Say
     reserved: Collection[str] = ()  # names that the project's settings use on this server
 
+    @property
+    def key(self) -> str:
+        return entry_key(self.owner.name, self.engine.address)
+
 
 def obtain(ledger: Ledger, request: Request) -> Clone:
-    key = entry_key(request.owner.id, request.engine.address)
-    if clone := _usable(ledger.read(key), request.engine):
+    if clone := find(ledger, request):
         return clone
     from wtrun.data.making import make
 
-    with ledger.turn(key, lambda: request.say("waiting for another launch to finish with the database")):
-        return _usable(ledger.read(key), request.engine) or make(ledger, request, key)
+    with ledger.turn(
+        request.key, lambda: request.say("waiting for another launch to finish with the database")
+    ):
+        return find(ledger, request) or make(ledger, request, request.key)
 
 
-def _usable(entry: Entry | None, engine: Engine) -> Clone | None:
+def foresee(request: Request) -> str:
+    """The name that the clone is likely to get. It is never that of someone else's database."""
+    engine = request.engine
+    for name in engine.names(request.owner.name, throwaway=False):
+        try:
+            if engine.is_in_worktree(name) or engine.mark(name) is None:
+                return name
+        except UnreachableError:
+            return name
+    raise engine.no_name_left()
+
+
+def find(ledger: Ledger, request: Request) -> Clone | None:
+    entry, engine = ledger.read(request.key), request.engine
     if entry is None or not entry.whole:
         return None
     try:

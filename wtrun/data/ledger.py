@@ -25,8 +25,7 @@ SUFFIX = ".json"
 
 
 class Owner(NamedTuple):
-    id: str  # outlives a move or a rename, and is new for a new worktree at an old path
-    name: str
+    name: str  # outlives a move or a rename, and is new for a new worktree at an old path
     path: str
 
 
@@ -42,11 +41,11 @@ class Entry(NamedTuple):
     whole: bool = False
 
     def is_at(self, address: Address, name: str) -> bool:
-        return (self.address.engine, self.address.server, self.name) == (address.engine, address.server, name)
+        return self.address._replace(database=self.name).is_at(address._replace(database=name))
 
 
-def entry_key(owner_id: str, address: Address) -> str:
-    return f"{checksum(owner_id):08x}-{checksum(address.server, address.database, owner_id):08x}"
+def entry_key(owner: str, address: Address) -> str:
+    return f"{owner}-{checksum(address.engine, address.server, address.database):08x}"
 
 
 class Ledger:

@@ -79,7 +79,7 @@ def _adopt(ledger: Ledger, engine: Engine, draft: Entry, found: str) -> Clone:
         return Clone(_record(ledger, draft).entry, found)
     for entry in ledger.entries():  # one server may be spelled in two ways, such as a port and a socket
         same_base = entry.address.database == draft.address.database
-        if same_base and (entry.owner.id, entry.mark, entry.throwaway) == (draft.owner.id, found, False):
+        if same_base and (entry.owner.name, entry.mark, entry.throwaway) == (draft.owner.name, found, False):
             return Clone(entry, found)
     raise NameTakenError
 

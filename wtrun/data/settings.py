@@ -4,15 +4,9 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 from wtrun.data.address import Address, Setting, Spelling
-from wtrun.data.engine import engine_class, engine_name
+from wtrun.data.engine import UnreachableError, engine_class, engine_name
 from wtrun.data.urls import MalformedUrlError, host_and_port, parse_port, parse_server_url, scheme_of
-
-MAIN_VARIABLE = "DATABASE_URL"
-
-# Values of `Address.engine` for settings that name none.
-UNSAID = ""  # the server can be asked
-NO_SERVER = "none"  # only a name is given
-UNKNOWN = "unknown"
+from wtrun.data.variables import MAIN_VARIABLE, NO_SERVER, REDIS_HOST, SPLIT_SETTINGS, UNKNOWN, UNSAID
 
 # The shell may hold other projects' URLs, so there only these names count, and those of the project's files.
 USUAL_ENDINGS = ("DATABASE_URL", "DATABASE_URI", "DB_URL", "DB_URI", "DATASOURCE_URL", "REDIS_URL")
@@ -20,18 +14,6 @@ USUAL_ENDINGS_OF_QUEUES = ("BROKER_URL", "RESULT_BACKEND")
 BROKER_SCHEMES = ("amqp", "amqps", "pyamqp", "nats", "kafka", "sqs", "beanstalk", "sentinel")
 OTHER_STORE_SCHEMES = ("mongodb", "mssql", "sqlserver", "oracle", "clickhouse", "neo4j", "libsql")
 
-# Each variable that holds a database's name, the prefix of its companions, and the engine it implies.
-SPLIT_SETTINGS = (
-    ("DB_DATABASE", "DB_", UNSAID),
-    ("DB_NAME", "DB_", UNSAID),
-    ("DATABASE_NAME", "DATABASE_", UNSAID),
-    ("PGDATABASE", "PG", "postgresql"),
-    ("POSTGRES_DB", "POSTGRES_", "postgresql"),
-    ("POSTGRES_DATABASE", "POSTGRES_", "postgresql"),
-    ("MYSQL_DATABASE", "MYSQL_", "mysql"),
-    ("MYSQL_DB", "MYSQL_", "mysql"),
-    ("REDIS_DB", "REDIS_", "redis"),
-)
 ENGINE_KEYS = ("CONNECTION", "ENGINE", "ADAPTER", "DIALECT", "DRIVER", "CLIENT", "TYPE")
 USER_KEYS = ("USER", "USERNAME")
 PASSWORD_KEYS = ("PASSWORD", "PASS")
@@ -45,10 +27,16 @@ class Store(NamedTuple):
     address: Address
     spellings: dict[str, Spelling]
     problem: str = ""  # why its setting cannot be read
+    fixed: str = ""  # why its setting cannot be pointed at another database
 
     @property
     def variable(self) -> str:
         return next(iter(self.spellings))
+
+    @property
+    def url_variables(self) -> list[str]:
+        split = {REDIS_HOST, *(variable for variable, _, _ in SPLIT_SETTINGS)}
+        return [variable for variable in self.spellings if variable not in split]
 
     @property
     def holds_jobs(self) -> bool:
@@ -72,7 +60,35 @@ def find_stores(env: Mapping[str, str], declared: Collection[str]) -> list[Store
         stands_alone = not has_database or store.holds_jobs or store.variable in declared
         if not _join(stores, store) and stands_alone:
             stores.append(store)
+    if REDIS_HOST in declared and not any(store.address.engine == "redis" for store in stores):
+        stores += _numberless_redis(env)
     return sorted(stores, key=lambda store: (store.holds_jobs, store.address.engine == NO_SERVER))
+
+
+def with_engine(store: Store) -> Store:
+    """If the settings do not say which engine it is, ask the server."""
+    if store.address.engine != UNSAID:
+        return store
+    from wtrun.data.wire.identify import engines_at
+
+    found = engines_at(store.address)
+    if len(found) != 1:
+        raise UnreachableError(
+            f"{'both PostgreSQL and MySQL answer' if found else 'no database server answers'}"
+            f" at {store.address.server or 'localhost'}, for {store.variable}",
+            "start the server, and give its port in .env",
+        )
+    address, known = store.address._replace(engine=found[0]), engine_class(found[0])
+    return store._replace(address=known.complete(address, {}) if known else address)
+
+
+def _numberless_redis(env: Mapping[str, str]) -> list[Store]:
+    try:
+        address = _split_address(env, "0", "REDIS_", "redis")
+    except MalformedUrlError:
+        return []
+    fixed = "there is no REDIS_DB beside it; if the app reads that, add REDIS_DB=0 to .env"
+    return [Store(address, {REDIS_HOST: Spelling()}, fixed=fixed)] if env.get(REDIS_HOST) else []
 
 
 def _counts(variable: str, declared: Collection[str]) -> bool:

@@ -11,7 +11,7 @@ from contextlib import closing
 from itertools import count
 
 from wtrun.data.address import Address, Setting, Spelling
-from wtrun.data.engine import DatabaseError, Engine, NameTakenError
+from wtrun.data.engine import DatabaseError, Engine, NameTakenError, Site
 from wtrun.data.urls import unquote
 from wtrun.storage import checksum, list_folder, remove
 
@@ -39,11 +39,15 @@ class SQLite(Engine):
     def complete(cls, address: Address, env: Mapping[str, str]) -> Address:
         return Address(address.engine, os.path.normpath(address.database))
 
+    def __init__(self, address: Address, site: Site) -> None:
+        super().__init__(address, site)
+        self.address = address._replace(database=self._place())
+
     def base(self) -> str:
-        return os.path.normpath(os.path.join(self.site.main_root, self._place()))
+        return os.path.normpath(os.path.join(self.site.main_root, self.address.database))
 
     def names(self, label: str, *, throwaway: bool) -> Iterator[str]:
-        place = self._place()
+        place = self.address.database
         inside = os.path.relpath(os.path.realpath(self.locate(place)), os.path.realpath(self.site.root))
         if not throwaway and not os.path.isabs(place) and not inside.startswith("../"):
             yield inside

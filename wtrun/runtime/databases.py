@@ -1,0 +1,118 @@
+"""What a launch needs of databases: the variables to set, the migrations run, and the facts to record."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from wtrun.data.names import clone_name
+from wtrun.data.variables import may_name_a_store
+from wtrun.errors import ConfigError
+from wtrun.project import names
+from wtrun.project.worktree import Worktree
+
+if TYPE_CHECKING:
+    from wtrun.runtime.placement import Placement
+    from wtrun.runtime.workspace import Workspace
+
+NAME_VARIABLE = "DB_NAME"
+
+
+class Asked(NamedTuple):
+    workspace: "Workspace"
+    env: Mapping[str, str]  # Env files under the shell, with services' addresses already made local.
+    declared: Collection[str]  # The keys that the project's env files set.
+    service_ports: Collection[int]
+    borrowed: Worktree | None
+    say: Callable[[str], None]
+    folder: str | None = None  # The service's, where a relative SQLite path starts.
+    make_local: Callable[[str], str] = str  # What was done to the values of `env`.
+
+
+class Databases(NamedTuple):
+    env: Mapping[str, str]
+    name: str
+    url: str | None = None
+    record: dict[str, Any] | None = None
+    stores: Sequence[str] = ()  # Where a worker's queue lives; empty if that is not known.
+    placements: Sequence["Placement"] = ()  # The app's main database comes first.
+
+    @property
+    def service_port(self) -> int | None:
+        """The port of this worktree's service that is the database server. `prepare` needs it running."""
+        first = self.placements[0] if self.placements else None
+        return first.store.address.port if first and first.on_service else None
+
+
+def resolve(asked: Asked, *, create: bool) -> Databases:
+    """Without `create`, a clone that is missing is only named."""
+    if not _may_have_database(asked):
+        return _databases(asked, [])
+    from wtrun.runtime.placement import Placer
+
+    placer = Placer(asked)
+    placements = [placer.place(store, create=create) for store in placer.stores]
+    for placement in placements:
+        if placement.note:
+            asked.say(placement.note)
+    return _databases(asked, placements)
+
+
+def prepare(asked: Asked, databases: Databases, env: Mapping[str, str]) -> Databases:
+    """Migrate if that is due, and ask for the migration state. `env` is the complete environment."""
+    given = {**asked.env, **databases.env}
+    changed = {key: value for key, value in env.items() if given.get(key) != value}
+    if may_name_a_store(changed):
+        from wtrun.runtime.placement import after_overrides
+
+        placements = after_overrides(asked, databases.placements, env, changed)
+        databases = _databases(asked, placements)._replace(env=databases.env)
+    if not asked.workspace.config.database.keys() & {"migrate", "migration_state"}:
+        return databases
+    from wtrun.runtime.migrations import Migrations
+
+    migrations = Migrations(asked, databases, env)
+    migrations.apply_if_due()
+    record = databases.record or {"identifier": databases.name}
+    return databases._replace(record={**record, "migrationState": migrations.state()})
+
+
+@contextmanager
+def throwaway(asked: Asked) -> Iterator[Databases]:
+    """New clones of the bases, for the length of the block."""
+    from wtrun.runtime.placement import Placer
+
+    placer = Placer(asked)
+    if not placer.stores:
+        raise ConfigError("there is no database to clone", "set DATABASE_URL in .env")
+    with ExitStack() as stack:
+        yield _databases(asked, [stack.enter_context(placer.throwaway(store)) for store in placer.stores])
+
+
+def _may_have_database(asked: Asked) -> bool:
+    return "url" in asked.workspace.config.database or may_name_a_store(asked.env)
+
+
+def _databases(asked: Asked, placements: Sequence["Placement"]) -> Databases:
+    env = {key: value for placement in placements for key, value in placement.env.items()}
+    name = _name(asked.workspace.worktree, placements)
+    if not any(NAME_VARIABLE in placement.store.spellings for placement in placements):
+        env[NAME_VARIABLE] = name
+    if not placements:
+        return Databases(env, name)
+    first, *others = placements
+    settings = {**asked.env, **env}
+    url = next((settings[key] for key in first.store.url_variables if key in settings), None)
+    record = {**first.facts(), "migrationState": "unknown", "others": [other.facts() for other in others]}
+    queues = [placement for placement in placements if placement.store.holds_jobs] or [first]
+    stores = [placement.identity for placement in queues if placement.identity]
+    env.setdefault(NAME_VARIABLE, settings.get(NAME_VARIABLE, name))
+    return Databases(env, name, url, record, stores, placements)
+
+
+def _name(worktree: Worktree, placements: Sequence["Placement"]) -> str:
+    """A path or a number would not serve as a name, so SQLite and Redis get one from the repository's."""
+    for placement in placements:
+        if placement.name and not placement.store.holds_jobs and placement.store.address.engine != "sqlite":
+            return placement.name
+    base = names.slug(worktree.repository.name).replace("-", "_") or "app"
+    return base if worktree.is_main else clone_name(base, worktree.name)

@@ -1,0 +1,167 @@
+"""Running the project's migrations when their files have changed, and asking for their state."""
+
+import os
+from binascii import crc32
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from wtrun import storage
+from wtrun.data.engine import DatabaseError, UnreachableError
+from wtrun.data.ledger import Ledger
+from wtrun.process.signals import describe_end
+from wtrun.project import placeholders
+from wtrun.runtime.placement import open_ledger
+
+if TYPE_CHECKING:
+    from wtrun.project.config import Config
+    from wtrun.runtime.databases import Asked, Databases
+
+UNKNOWN = "unknown"
+STATE_PATIENCE = 60.0
+MAX_STATE = 2000
+TAIL_LINES = 15
+INSIDE = "WTRUN_MIGRATING"  # So that a command which itself calls wtrun does not wait for its own end.
+
+Files = dict[str, str]
+
+
+def migration_files(config: "Config") -> Files | None:
+    """A checksum by path; None if `migrations` is not set or matches nothing."""
+    pattern = config.database.get("migrations")
+    if not pattern:
+        return None
+    from glob import glob
+
+    matches = glob(pattern, root_dir=config.folder, recursive=True)
+    paths = [os.path.normpath(os.path.join(config.folder, match)) for match in matches]
+    files = [file for path in paths for file in _files_under(path)]
+    return {os.path.relpath(file, config.folder): _checksum(file) for file in files} if paths else None
+
+
+def applied(ledger: Ledger, identity: str) -> storage.Document | None:
+    """The `files` that were last applied to a database, and the `mark` that it had then."""
+    for folder in ledger.folders:
+        with suppress(storage.DamagedFileError):
+            if document := storage.read_document(f"{folder}/applied/{_key(identity)}.json"):
+                return document
+    return None
+
+
+def forget_applied(ledger: Ledger, identity: str) -> None:
+    for folder in ledger.folders:
+        storage.remove(f"{folder}/applied/{_key(identity)}.json")
+
+
+class Migrations:
+    def __init__(self, asked: "Asked", databases: "Databases", env: Mapping[str, str]) -> None:
+        self.asked, self.databases, self.env = asked, databases, env
+        self.config: Config = asked.workspace.config
+        self.ledger = open_ledger(asked.workspace.registry)
+        self.target = next((p for p in databases.placements if not p.store.holds_jobs), None)
+        self.identity = (self.target and self.target.identity) or f"{asked.workspace.worktree.name}:"
+
+    def apply_if_due(self) -> None:
+        if "migrate" not in self.config.database or INSIDE in self.env:
+            return
+        files = migration_files(self.config)
+        if not self._is_due(files):
+            return
+        if refusal := self._refusal():
+            self.asked.say(f"migrate was not run: {refusal}")
+            return
+        waiting = "waiting for another launch to finish migrating"
+        with self.ledger.turn(f"migrate-{_key(self.identity)}", lambda: self.asked.say(waiting)):
+            if self._is_due(files):
+                self._apply(files)
+
+    def state(self) -> str:
+        if "migration_state" not in self.config.database or INSIDE in self.env:
+            return UNKNOWN
+        status, output = self._run("migration_state", STATE_PATIENCE)
+        if status != 0:
+            self.asked.say(f"migration_state {describe_end(status)}, so the migration state is unknown")
+        return (status == 0 and output.strip()[-MAX_STATE:]) or UNKNOWN
+
+    def _refusal(self) -> str:
+        target = self.target
+        if target is None:
+            return (
+                ""
+                if self.asked.workspace.worktree.is_main
+                else "no setting says which database it would change"
+            )
+        if not target.shared:
+            return ""
+        whose = f"belongs to {target.owner}" if target.owner else "is shared"
+        return f"{target.name or target.store.variable} {whose}"
+
+    def _is_due(self, files: Files | None) -> bool:
+        last = applied(self.ledger, self.identity)
+        if files is None or last is None or last["files"] != files:
+            return True
+        mark = self._mark()
+        return mark != UNKNOWN and mark != last["mark"]
+
+    def _mark(self) -> str | None:
+        """It changes when the database is dropped and made again."""
+        if not (self.target and self.target.engine):
+            return UNKNOWN
+        try:
+            return self.target.engine.mark(self.target.name)
+        except UnreachableError:
+            return UNKNOWN
+
+    def _apply(self, files: Files | None) -> None:
+        self.asked.say(f"migrating {self.target.name if self.target else 'the database'}")
+        forget_applied(self.ledger, self.identity)  # A run that fails may have changed some of it.
+        status, output = self._run("migrate")
+        if status != 0:
+            raise DatabaseError(
+                f"migrate {describe_end(status)}",
+                *(f"| {line}" for line in output.strip().splitlines()[-TAIL_LINES:]),
+                "correct the migration and try again; `wtrun db reset` starts from a new clone",
+            )
+        if not (self.target and self.target.facts()["throwaway"]):
+            path = self.ledger.path("applied", f"{_key(self.identity)}.json")
+            storage.write_document(path, {"files": files, "mark": self._mark()})
+
+    def _run(self, key: str, patience: float | None = None) -> tuple[int, str]:
+        from wtrun.runtime.chores import run
+
+        argv, values = placeholders.command(self.config.database[key], self._placeholder)
+        env = {**self.env, **values, INSIDE: "1"}
+        status, output = run(argv, env, self.config.folder, patience=patience, with_errors=key == "migrate")
+        for placement in self.databases.placements:
+            output = placement.store.address.hide_password(output)
+        return status, output
+
+    def _placeholder(self, name: str) -> str | None:
+        known: dict[str, Any] = {
+            "database.name": self.databases.name,
+            "database.url": self.databases.url,
+            "worktree": self.asked.workspace.worktree.name,
+        }
+        return known.get(name)
+
+
+def _key(identity: str) -> str:
+    return f"{storage.checksum(identity):08x}{storage.checksum(identity[::-1]):08x}"
+
+
+def _files_under(path: str) -> list[str]:
+    """Not what editors and interpreters leave behind."""
+    if not os.path.isdir(path):
+        return [path] if os.path.isfile(path) else []
+    wanted = [
+        n for n in storage.list_folder(path) if not n.startswith(".") and not n.endswith(("~", "__pycache__"))
+    ]
+    return [file for name in wanted for file in _files_under(f"{path}/{name}")]
+
+
+def _checksum(path: str) -> str:
+    total = size = 0
+    with open(path, "rb", buffering=0) as file:
+        while chunk := file.read(1 << 20):
+            total, size = crc32(chunk, total), size + len(chunk)
+    return f"{size}:{total:08x}"
