@@ -37,6 +37,7 @@ def make(ledger: Ledger, request: Request, key: str, *, throwaway: bool = False)
 @contextmanager
 def throwaway(ledger: Ledger, request: Request) -> Iterator[Clone]:
     """Its lock is held while it is needed, so one that a killed command left is known by its free lock."""
+    _drop_abandoned(ledger, request)
     key = f"{os.urandom(8).hex()}-fresh"
     with ledger.turn(key):
         clone = make(ledger, request, key, throwaway=True)
@@ -58,6 +59,16 @@ def drop(ledger: Ledger, engine: Engine, entry: Entry) -> bool:
         engine.drop(entry.name)
     ledger.forget(entry)
     return is_ours or found is None
+
+
+def _drop_abandoned(ledger: Ledger, request: Request) -> None:
+    for entry in ledger.entries():
+        if (
+            entry.throwaway
+            and entry.address.is_at(request.engine.address)
+            and not ledger.is_in_use(entry.key)
+        ):
+            _drop_or_say(ledger, request, entry)
 
 
 def _drop_or_say(ledger: Ledger, request: Request, entry: Entry) -> None:

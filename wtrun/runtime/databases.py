@@ -11,8 +11,9 @@ from wtrun.project import names
 from wtrun.project.worktree import Worktree
 
 if TYPE_CHECKING:
-    from wtrun.runtime.placement import Placement
     from wtrun.runtime.workspace import Workspace
+
+    from wtrun.runtime.placement import Placement
 
 NAME_VARIABLE = "DB_NAME"
 
@@ -50,11 +51,20 @@ def resolve(asked: Asked, *, create: bool) -> Databases:
     from wtrun.runtime.placement import Placer
 
     placer = Placer(asked)
-    placements = [placer.place(store, create=create) for store in placer.stores]
+    # Redis has nothing to copy, and a number that was only named might go to another worktree.
+    placements = [placer.place(store, create=create or store.holds_jobs) for store in placer.stores]
     for placement in placements:
         if placement.note:
             asked.say(placement.note)
     return _databases(asked, placements)
+
+
+def survey(asked: Asked) -> Databases:
+    """What a launch would get. Nothing is made and nothing is said; each placement's `note` has that."""
+    from wtrun.runtime.placement import Placer
+
+    placer = Placer(asked)
+    return _databases(asked, [placer.place(store, create=False) for store in placer.stores])
 
 
 def prepare(asked: Asked, databases: Databases, env: Mapping[str, str]) -> Databases:

@@ -11,10 +11,12 @@ from wtrun.data.engine import DatabaseError, UnreachableError
 from wtrun.data.ledger import Ledger
 from wtrun.process.signals import describe_end
 from wtrun.project import placeholders
+from wtrun.runtime.database_use import identity
 from wtrun.runtime.placement import open_ledger
 
 if TYPE_CHECKING:
     from wtrun.project.config import Config
+    from wtrun.registry.registry import Registry
     from wtrun.runtime.databases import Asked, Databases
 
 UNKNOWN = "unknown"
@@ -37,6 +39,14 @@ def migration_files(config: "Config") -> Files | None:
     paths = [os.path.normpath(os.path.join(config.folder, match)) for match in matches]
     files = [file for path in paths for file in _files_under(path)]
     return {os.path.relpath(file, config.folder): _checksum(file) for file in files} if paths else None
+
+
+def lacking(registry: "Registry", config: "Config", database: Mapping[str, Any]) -> list[str] | None:
+    """This worktree's migration files that a record's database has not had; None if that is not known."""
+    files, last = migration_files(config), applied(open_ledger(registry), identity(database))
+    if files is None or last is None or last["files"] is None:
+        return None
+    return sorted(path for path, checksum in files.items() if last["files"].get(path) != checksum)
 
 
 def applied(ledger: Ledger, identity: str) -> storage.Document | None:

@@ -15,11 +15,13 @@ from wtrun.data.variables import MAIN_VARIABLE, NO_SERVER, UNSAID
 from wtrun.errors import ConfigError
 from wtrun.project import envfiles, names
 from wtrun.project.worktree import Worktree
+from wtrun.runtime.database_use import identity
 
 if TYPE_CHECKING:
     from wtrun.registry.registry import Registry
     from wtrun.runtime.databases import Asked
 
+LABEL_VARIABLE = "PGAPPNAME"
 WAYS_OUT = (
     "to share it on purpose: --use database=main",
     "if this launch starts that server: give its port with --port",
@@ -43,7 +45,16 @@ class Placement(NamedTuple):
         address = self.store.address
         if address.engine == NO_SERVER or not (address.server or self.name):
             return ""
-        return f"{address.server}/{self.name}" if address.server else self.name
+        return identity(self.facts())
+
+    def trouble(self) -> str:
+        """Why its server cannot be used right now, if that is so."""
+        try:
+            if self.engine:
+                self.engine.mark(self.name)
+        except DatabaseError as error:
+            return str(error)
+        return ""
 
     def facts(self) -> dict[str, Any]:
         address = self.store.address
@@ -54,6 +65,8 @@ class Placement(NamedTuple):
             "variables": list(self.store.spellings),
             "owner": self.owner,
             "shared": self.shared,
+            "base": self.engine.base() if self.engine and self.clone else None,
+            "label": self.env.get(LABEL_VARIABLE),
             "clonedFrom": self.clone and self.clone.entry.cloned_from,
             "throwaway": bool(self.clone and self.clone.entry.throwaway),
         }
@@ -84,14 +97,19 @@ class Placer:
         if owner is None:
             return self._base(store)
         if store.address.engine == NO_SERVER:
-            return self._renamed(store, owner)
-        store = with_engine(store)
+            return self._renamed(store, owner, "there is no host beside it")
+        try:
+            store = with_engine(store)
+        except UnreachableError:
+            if create:
+                raise
+            return self._renamed(store, owner, "its server does not say what it is")
         if left := self._left_alone(store, owner):
             return left
         request = self.request(store, owner)
         if owner.name != self.worktree.name:
             return self._borrowed(store, request)
-        if create or store.holds_jobs:  # Redis has nothing to copy, and its number cannot be foreseen.
+        if create:
             return self._cloned(store, request, self._obtain(request))
         clone = clones.find(self.ledger, request)
         return self._cloned(store, request, clone) if clone else self._foreseen(store, request)
@@ -182,9 +200,9 @@ class Placer:
         env = store.naming(name) if moved else self._as_configured(store)
         return Placement(store, name, names.MAIN, not self.worktree.is_main, env, engine)
 
-    def _renamed(self, store: Store, owner: Worktree) -> Placement:
+    def _renamed(self, store: Store, owner: Worktree, cause: str) -> Placement:
         name = clone_name(store.address.database, owner.name)
-        note = f"{store.variable} is {name} here; with no host beside it, wtrun cannot create that database"
+        note = f"{store.variable} is {name} here, but wtrun cannot create that database: {cause}"
         return Placement(store, name, owner.name, owner != self.worktree, store.naming(name), note=note)
 
     def _borrowed(self, store: Store, request: Request) -> Placement:
@@ -207,7 +225,11 @@ class Placer:
 
     def _cloned(self, store: Store, request: Request, clone: Clone) -> Placement:
         name = request.engine.locate(clone.entry.name)
-        return Placement(store, name, request.owner.name, False, store.naming(name), request.engine, clone)
+        env = store.naming(name)
+        if store.address.on_socket and store.address.engine == "postgresql":
+            # Over a socket, only this tells the server whose a connection is.
+            env |= {} if LABEL_VARIABLE in self.asked.env else {LABEL_VARIABLE: f"wtrun-{os.getpid()}"}
+        return Placement(store, name, request.owner.name, False, env, request.engine, clone)
 
     def _foreseen(self, store: Store, request: Request) -> Placement:
         name = request.engine.locate(clones.foresee(request))

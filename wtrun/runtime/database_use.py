@@ -1,0 +1,125 @@
+"""Which database a service really uses. An app that loads .env with override undoes the URL it was given."""
+
+import os
+import time
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from wtrun.process import system
+from wtrun.project import names
+from wtrun.registry.record import Record
+
+if TYPE_CHECKING:
+    from wtrun.data.settings import Store
+
+Facts = Mapping[str, Any]
+
+SETTLING_SECONDS = 0.2  # A new client of Redis shows in database 0 until it has chosen its own.
+
+
+def is_unsettled(record: Record) -> bool:
+    """Whether it was given a clone, and has not yet been seen on that or on the base."""
+    return any(facts.get("base") and not facts.get("verified") for facts in _each(record))
+
+
+def observe(record: Record, pids: Collection[int], env: Mapping[str, str] | None = None) -> Record:
+    """The changes to the record that its connections show. `env` is what it was started with."""
+    given = _each(record)
+    if not any(facts.get("base") for facts in given):
+        return {}
+    seen = [_observed(facts, pids, env) if facts.get("base") else facts for facts in given]
+    if seen == given:
+        return {}
+    moved = {identity(before): identity(after) for before, after in zip(given, seen, strict=True)}
+    stores = [moved.get(store, store) for store in record.get("stores", [])]
+    return {"database": {**seen[0], "others": seen[1:]}, "stores": stores}
+
+
+def warnings(record: Record) -> list[str]:
+    return [
+        f"{record['service']} uses main's database {facts['identifier']}, not {facts['expected']}\n"
+        f"  it ignores the {facts['variables'][0]} that wtrun sets: look for a .env loaded with override"
+        for facts in _each(record)
+        if facts.get("expected")
+    ]
+
+
+def identity(facts: Facts) -> str:
+    """The same in every worktree that uses this database."""
+    return "/".join(filter(None, (facts.get("server"), facts["identifier"])))
+
+
+def identities(record: Record) -> set[str]:
+    return {identity(facts) for facts in _each(record)}
+
+
+def _each(record: Record) -> list[Facts]:
+    first = record.get("database")
+    return [first, *first.get("others", ())] if first else []
+
+
+def _observed(facts: Facts, pids: Collection[int], env: Mapping[str, str] | None) -> Facts:
+    name = _in_use(facts, pids, env)
+    if name == facts["identifier"]:
+        return {**facts, "verified": True}
+    if name is None:
+        return facts
+    time.sleep(SETTLING_SECONDS)
+    if _in_use(facts, pids, env) != name:
+        return facts
+    unknown = {"migrationState": "unknown"} if "migrationState" in facts else {}
+    base = {"identifier": name, "owner": names.MAIN, "shared": True, "clonedFrom": None, "throwaway": False}
+    return {**facts, **base, **unknown, "base": None, "verified": True, "expected": facts["identifier"]}
+
+
+def _in_use(facts: Facts, pids: Collection[int], env: Mapping[str, str] | None) -> str | None:
+    """The base or the clone; None if nothing shows."""
+    base, clone = facts["base"], facts["identifier"]
+    if facts["engine"] == "sqlite":
+        paths = {file.path for file in _from_each(pids, "open_files")}
+        used = {name for name in (base, clone) if os.path.realpath(name) in paths}
+    else:
+        used = _on_server(facts, pids, env)
+    # Publish and subscribe ignore the database, so clients that only do that often stay in the base.
+    order = (clone, base) if facts["engine"] == "redis" else (base, clone)
+    return next((name for name in order if name in used), None)
+
+
+def _on_server(facts: Facts, pids: Collection[int], env: Mapping[str, str] | None) -> set[str]:
+    from wtrun.data.engine import DatabaseError, Site, open_engine
+
+    connections = _from_each(pids, "net_connections", "all")
+    with suppress(DatabaseError):
+        for store in _stores(facts, pids, env):
+            ports = {c.laddr.port for c in connections if c.raddr and c.raddr[-1] == store.address.port}
+            if not (ports or (facts.get("label") and connections)):
+                break
+            sessions = open_engine(store.address, Site("", "", "")).sessions()
+            used = {s.database for s in sessions if s.client_port in ports or s.label == facts.get("label")}
+            if used or not ports:
+                return used
+            # Behind a container's proxy the server sees other ports. Then only an idle clone tells.
+            everyones = {session.database for session in sessions}
+            return set() if facts["identifier"] in everyones else everyones
+    return set()
+
+
+def _stores(facts: Facts, pids: Collection[int], env: Mapping[str, str] | None) -> Iterator["Store"]:
+    """No record holds the password, but the service's own environment does."""
+    from wtrun.data.settings import find_stores, with_engine
+
+    for candidate in [env] if env else map(system.environment, sorted(pids)):
+        for store in find_stores(candidate, facts["variables"]):
+            if store.variable in facts["variables"] and store.address.database == facts["identifier"]:
+                yield with_engine(store)
+
+
+def _from_each(pids: Collection[int], question: str, *arguments: str) -> list[Any]:
+    import psutil
+
+    found = []
+    for pid in pids:
+        with suppress(psutil.Error, OSError):
+            found += getattr(psutil.Process(pid), question)(*arguments)
+    return found
