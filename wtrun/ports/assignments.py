@@ -68,7 +68,9 @@ class Assignments:
         here = self.worktrees.get(worktree, {}).get("own", {})
         return here.get(service) or self.services.get(service, {}).get("own")
 
-    def learn(self, worktree: str, service: str, own: int | None, side: Sequence[int], uses_port: bool) -> None:
+    def learn(
+        self, worktree: str, service: str, own: int | None, side: Sequence[int], uses_port: bool
+    ) -> None:
         self.services[service] = {"own": own, "side": list(side)[-_MAX_SIDE_PORTS:], "usesPORT": uses_port}
         here = self.worktrees.setdefault(worktree, {}).setdefault("own", {})
         here.pop(service, None)
@@ -80,7 +82,9 @@ class Assignments:
         known = self.services.pop(service, None) is not None
         for entry in self.worktrees.values():
             for table in entry.values():
-                for slot in [s for s in table if s == service or s.startswith((f"{service}.", f"{service}:"))]:
+                for slot in [
+                    s for s in table if s == service or s.startswith((f"{service}.", f"{service}:"))
+                ]:
                     known = bool(table.pop(slot))
         return known
 

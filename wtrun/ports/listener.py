@@ -9,7 +9,9 @@ class Listener(NamedTuple):
     inode: int = 0
     pid: int = 0
     fd: int = -1
+    dual: bool = False  # Known to take IPv4 on an IPv6 socket
 
     @property
     def reachable_host(self) -> str:
-        return {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host.removeprefix("::ffff:"))
+        wildcards = {"0.0.0.0": "127.0.0.1", "::": "127.0.0.1" if self.dual else "::1"}
+        return wildcards.get(self.host, self.host.removeprefix("::ffff:"))

@@ -9,6 +9,7 @@ else:
     from wtrun.ports import listeners_portable as _platform
 
 held_by = _platform.held_by
+is_listened_on = _platform.is_listened_on
 is_open = _platform.is_open
 on_port = _platform.on_port
 strangers = _platform.strangers

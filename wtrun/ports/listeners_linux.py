@@ -8,6 +8,7 @@ from contextlib import suppress
 from wtrun.ports.listener import Listener
 
 _NETLINK_SOCK_DIAG, _SOCK_DIAG_BY_FAMILY, _REQUEST_DUMP, _ERROR, _DONE, _LISTEN = 4, 20, 0x301, 2, 3, 10
+_NOT_V6_ONLY = struct.pack("HHB", 5, 11, 0)  # The attribute INET_DIAG_SKV6ONLY, set to 0.
 
 
 def held_by(pids: Iterable[int], among: Iterable[Listener] | None = None) -> list[Listener]:
@@ -22,7 +23,16 @@ def held_by(pids: Iterable[int], among: Iterable[Listener] | None = None) -> lis
 
 
 def is_open(listener: Listener) -> bool:
-    return _target(listener.pid, listener.fd) == f"socket:[{listener.inode}]"
+    try:
+        return os.readlink(f"/proc/{listener.pid}/fd/{listener.fd}") == f"socket:[{listener.inode}]"
+    except PermissionError:  # A sandbox hides the descriptors of processes outside it.
+        return any(found.inode == listener.inode for found in everyone())
+    except OSError:
+        return False
+
+
+def is_listened_on(port: int) -> bool:
+    return any(listener.port == port for listener in everyone())
 
 
 def on_port(port: int) -> list[Listener]:
@@ -59,7 +69,8 @@ def _ask_kernel() -> Iterator[Listener]:
             kernel.send(header + struct.pack("BBxxI48x", family, socket.IPPROTO_TCP, 1 << _LISTEN))
             for reply in _replies(kernel.fileno()):
                 host = socket.inet_ntop(family, reply[8 : 8 + size])
-                yield Listener(host, int.from_bytes(reply[4:6]), struct.unpack_from("I", reply, 68)[0])
+                inode = struct.unpack_from("I", reply, 68)[0]
+                yield Listener(host, int.from_bytes(reply[4:6]), inode, dual=_NOT_V6_ONLY in reply[72:])
 
 
 def _replies(kernel: int) -> Iterator[bytes]:
@@ -83,7 +94,9 @@ def _read_tables() -> Iterator[Listener]:
             for fields in map(str.split, table):
                 if fields[3] == "0A":
                     words, port = fields[1].split(":")
-                    raw = b"".join(struct.pack("I", int(words[i : i + 8], 16)) for i in range(0, len(words), 8))
+                    raw = b"".join(
+                        struct.pack("I", int(words[i : i + 8], 16)) for i in range(0, len(words), 8)
+                    )
                     yield Listener(socket.inet_ntop(family, raw), int(port, 16), int(fields[9]))
 
 

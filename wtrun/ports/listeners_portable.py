@@ -19,7 +19,11 @@ def held_by(pids: Iterable[int]) -> list[Listener]:
 
 
 def is_open(listener: Listener) -> bool:
-    return listener in held_by([listener.pid])
+    return any(found.port == listener.port for found in held_by([listener.pid]))
+
+
+def is_listened_on(port: int) -> bool:
+    return bool(on_port(port))
 
 
 def on_port(port: int) -> list[Listener]:

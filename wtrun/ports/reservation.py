@@ -92,13 +92,13 @@ class Reservation:
 
 def is_free(port: int) -> bool:
     """For an address promised ahead of a launch. The launch itself reserves."""
-    trial = Reservation(port, -1, _EVERYWHERE)
     try:
-        return locks.holder(port) is None and trial.hold()
-    except LaunchError:
+        trial = Reservation.take(port)  # With the lock, which tells an outer wtrun to leave the bind alone.
+    except (LaunchError, OSError):
         return True  # This sandbox cannot tell.
-    finally:
+    if trial:
         trial.close()
+    return bool(trial)
 
 
 def new_socket(host: str) -> socket.socket:

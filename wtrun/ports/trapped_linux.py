@@ -81,7 +81,9 @@ class Binds:
             families = _families(theirs, address)
             shares = bool(theirs.getsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT))
             place = Listener(address.on(0)[0], reservation.port, _inode(theirs), call.thread, call.descriptor)
-            return self._put_on(reservation, theirs, address, Bound(place, address.port, rank, families, shares))
+            return self._put_on(
+                reservation, theirs, address, Bound(place, address.port, rank, families, shares)
+            )
 
     def listen(self, call: Call) -> int | None:
         with call.take_socket() as theirs:
@@ -104,7 +106,7 @@ class Binds:
     def _reservation_for(self, port: int, thread: int) -> tuple[Reservation | None, int]:
         host, main = self._host, self._host.reservation
         promised = next((held for held in reservations(host) if held.port == port), None)
-        if not promised and (locks.holder(port) is not None or host.is_outsider(thread, port)):
+        if not promised and (locks.holder(port) is not None or host.is_outsider(thread)):
             return None, own_port.NOT_IT
         if promised is not main and promised:
             return promised, own_port.CERTAIN
@@ -132,7 +134,9 @@ class Binds:
         self._host.before_bind()
         if self._collides(bound):
             return errno.EADDRINUSE
-        for held in reservation.sockets:  # Sharing takes one owner, and a child of root's may be another user.
+        for (
+            held
+        ) in reservation.sockets:  # Sharing takes one owner, and a child of root's may be another user.
             with suppress(OSError):
                 os.fchown(held.fileno(), os.fstat(theirs.fileno()).st_uid, -1)
         with reservation.shared_with(theirs):

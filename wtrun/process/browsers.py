@@ -13,7 +13,9 @@ _NAMES = re.compile(
     re.IGNORECASE,
 )
 # A browser that a program drives is that program's. The last two mark a browser's own subprocesses.
-_NOT_THE_USERS = re.compile(r" --?(headless|remote-debugging|enable-automation|marionette|juggler|type=|contentproc)")
+_NOT_THE_USERS = re.compile(
+    r" --?(headless|remote-debugging|enable-automation|marionette|juggler|type=|contentproc)"
+)
 
 
 def is_users_browser(pid: int) -> bool:

@@ -25,6 +25,7 @@ class Capture(Stdio):
     def __init__(self, loop: Loop, log: str, copy: int | None, window: tuple[int, int] | None) -> None:
         self._loop = loop
         self._log = LogWriter(log)
+        self.log_path = log
         self._copy = None if copy is None else Outlet(loop, copy, self._resume)
         self._draining = False
         self._paused: set[int] = set()

@@ -1,6 +1,7 @@
 """Processes on Linux, straight from /proc: loading psutil would add a third to every command."""
 
 import os
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
 
 ADOPTS_ORPHANS = True
 _PR_SET_CHILD_SUBREAPER = 36
+_PF_FORKNOEXEC = 0x40
+_FIRST_PID_NAMESPACE = "pid:[4026531836]"
 
 
 def adopt_orphans() -> None:
@@ -48,7 +51,20 @@ def status(pid: int) -> Status | None:
     # A zombie with threads left has only lost its main thread.
     if not fields or (fields[0] in b"ZX" and int(fields[17]) <= 1):
         return None
-    return Status(os.fsdecode(head.partition(b"(")[2]), int(fields[1]), int(fields[19]), fields[0] in b"RD")
+    name, busy = os.fsdecode(head.partition(b"(")[2]), fields[0] in b"RD"
+    return Status(name, int(fields[1]), int(fields[19]), busy, not int(fields[6]) & _PF_FORKNOEXEC)
+
+
+def wall_time(started: int) -> int:
+    """A start time, in nanoseconds since 1970."""
+    boot = time.time_ns() - time.clock_gettime_ns(time.CLOCK_BOOTTIME)
+    return boot + started * 10**9 // os.sysconf("SC_CLK_TCK")
+
+
+def memory(pid: int) -> int:
+    """Resident bytes."""
+    pages = _read(pid, "statm").split()
+    return int(pages[1]) * os.sysconf("SC_PAGE_SIZE") if pages else 0
 
 
 def command_line(pid: int) -> list[str]:
@@ -70,6 +86,12 @@ def namespace() -> str:
     """Pids mean something only within one boot and one PID namespace."""
     with open("/proc/sys/kernel/random/boot_id") as boot:
         return f"{boot.read(8)}/{os.readlink('/proc/self/ns/pid')}"
+
+
+def can_see(other: str) -> bool:
+    """Whether any process left in that namespace would be visible from this one."""
+    own = namespace()
+    return other == own or other[:8] != own[:8] or own.endswith(_FIRST_PID_NAMESPACE)
 
 
 @contextmanager

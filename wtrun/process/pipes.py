@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from wtrun.process.loop import Callback, Loop
-from wtrun.storage import Document
+from wtrun.storage import Document, list_folder
 
 
 def encode(message: Document) -> bytes:
@@ -23,6 +23,16 @@ def write_all(descriptor: int, data: bytes | bytearray) -> None:
             import select
 
             select.select([], [descriptor], [])
+
+
+def inheritable() -> set[int]:
+    """The descriptors that the caller passed in. Python's own are all close-on-exec."""
+    found = set()
+    for descriptor in map(int, list_folder("/dev/fd")):
+        with suppress(OSError):
+            if os.get_inheritable(descriptor):
+                found.add(descriptor)
+    return found
 
 
 def close_all_but(kept: set[int]) -> None:
@@ -101,7 +111,11 @@ class Inbox:
             return
         *lines, self._unfinished = (self._unfinished + data).split(b"\n")
         for line in lines:
-            self._on_message(json.loads(line))
+            try:
+                message = json.loads(line)
+            except ValueError:  # Anyone of this user's may write to a FIFO.
+                continue
+            self._on_message(message)
         if not data:
             self.close()
             self._on_end()

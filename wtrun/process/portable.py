@@ -43,6 +43,16 @@ def status(pid: int) -> Status | None:
     return None
 
 
+def wall_time(started: int) -> int:
+    return started * 10**7
+
+
+def memory(pid: int) -> int:
+    with suppress(psutil.Error):
+        return int(psutil.Process(pid).memory_info().rss)
+    return 0
+
+
 def command_line(pid: int) -> list[str]:
     with suppress(psutil.Error, OSError):
         return psutil.Process(pid).cmdline()
@@ -64,6 +74,10 @@ def folder(pid: int) -> str | None:
 def namespace() -> str:
     """One for the whole machine. Start times are absolute here, so they tell boots apart."""
     return "host"
+
+
+def can_see(other: str) -> bool:
+    return True
 
 
 @contextmanager

@@ -26,7 +26,9 @@ class Prefixer:
         self.width = width + 3 + 9 * timestamps
         if colour:
             for index, name in enumerate(names):
-                self._templates[name] = f"\x1b[{_COLOURS[index % len(_COLOURS)]}m{self._templates[name]}\x1b[0m"
+                self._templates[name] = (
+                    f"\x1b[{_COLOURS[index % len(_COLOURS)]}m{self._templates[name]}\x1b[0m"
+                )
         self._held: dict[str, tuple[float, bytes]] = {}
         self._mid_line: str | None = None
 

@@ -5,6 +5,7 @@ import fcntl
 import os
 import resource
 import signal
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple, NoReturn
@@ -109,6 +110,15 @@ class Children:
                 raise cannot_run(command.argv[0], code[0])
         self._on_exit[pid] = on_exit
         return pid
+
+    def collect(self, pid: int, *, otherwise: int) -> int:
+        """The status of a child that has ended, in place of its callback."""
+        self._on_exit.pop(pid, None)
+        for _ in range(100):  # Its last threads may still be on their way out.
+            if (found := os.waitpid(pid, os.WNOHANG))[0]:
+                return os.waitstatus_to_exitcode(found[1])
+            time.sleep(0.01)
+        return otherwise
 
     def reap(self) -> None:
         with suppress(ChildProcessError):

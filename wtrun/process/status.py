@@ -8,3 +8,4 @@ class Status(NamedTuple):
     parent: int
     started: int  # With the pid, this tells a process from a later one that reuses its number.
     busy: bool
+    has_own_program: bool = False  # Known to have called exec since it was forked

@@ -11,6 +11,8 @@ from wtrun.process import terminal
 class Stdio:
     """The caller's own streams, untouched."""
 
+    log_path: str | None = None
+
     def __init__(self) -> None:
         # 0 if the group's leader is outside this PID namespace; then it could not be joined again.
         callers_group = os.getpgrp()

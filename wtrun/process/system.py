@@ -12,11 +12,14 @@ else:
 ADOPTS_ORPHANS = _platform.ADOPTS_ORPHANS
 adopt_orphans = _platform.adopt_orphans
 all_pids = _platform.all_pids
+can_see = _platform.can_see
 children = _platform.children
 command_line = _platform.command_line
 descendants = _platform.descendants
 environment = _platform.environment
 folder = _platform.folder
+memory = _platform.memory
 namespace = _platform.namespace
 status = _platform.status
+wall_time = _platform.wall_time
 watch_sent_signals = _platform.watch_sent_signals

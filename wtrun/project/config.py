@@ -94,4 +94,6 @@ def _check(services: Mapping[str, Service], path: str) -> None:
     for name in services:
         prefix = names.variable_prefix(name)
         if by_prefix.setdefault(prefix, name) != name:
-            raise ConfigError(f"{path}: {by_prefix[prefix]} and {name} would both set {prefix}_URL", "rename one")
+            raise ConfigError(
+                f"{path}: {by_prefix[prefix]} and {name} would both set {prefix}_URL", "rename one"
+            )

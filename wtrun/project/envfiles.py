@@ -33,7 +33,9 @@ def parse(text: str, path: str) -> list[Assignment]:
                 "look for a quote that is not closed, or a missing =",
             )
         if key and value is not None:
-            assignments.append(Assignment(key, value, original.string.partition("=")[2].lstrip().startswith("'")))
+            assignments.append(
+                Assignment(key, value, original.string.partition("=")[2].lstrip().startswith("'"))
+            )
     return assignments
 
 
@@ -47,8 +49,18 @@ def read_default(worktree: Worktree, folder: str) -> list[Assignment]:
     found = read(f"{folder}/.env")
     main_root = worktree.repository.main_root
     if found is None and main_root and not worktree.is_main:
-        found = read(os.path.normpath(os.path.join(main_root, os.path.relpath(folder, worktree.root), ".env")))
+        found = read(
+            os.path.normpath(os.path.join(main_root, os.path.relpath(folder, worktree.root), ".env"))
+        )
     return found or []
+
+
+def read_local(folder: str) -> list[Assignment]:
+    """.env.local is the app's own file, so one that wtrun cannot read is no error."""
+    try:
+        return read(f"{folder}/.env.local") or []
+    except ConfigError:
+        return []
 
 
 def keys_in_siblings(folder: str) -> set[str]:

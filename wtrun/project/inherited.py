@@ -10,7 +10,9 @@ _NOTE = "WTRUN_INJECTED"
 
 def note(shell: Mapping[str, str], env: Mapping[str, str]) -> dict[str, str]:
     """The variable that lists each changed key with a checksum of its value, and what it replaced."""
-    changed = {key: [checksum(value), shell.get(key)] for key, value in env.items() if shell.get(key) != value}
+    changed = {
+        key: [checksum(value), shell.get(key)] for key, value in env.items() if shell.get(key) != value
+    }
     return {_NOTE: json.dumps(changed, separators=(",", ":"))}
 
 

@@ -7,7 +7,6 @@ from wtrun.storage import checksum
 
 MAIN = "main"
 _MAX_READABLE = 24
-_MAX_DATABASE_BYTES = 63 - len("test_")
 _SERVICE = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_-]{0,62}")
 
 
@@ -21,18 +20,6 @@ def worktree_name(repository: str, folder: str, birth: int) -> str:
     return f"{slug(readable) or 'wt'}-{checksum(folder, birth) & 0xFFFFFF:06x}"
 
 
-def database_name(base: str, worktree: str) -> str:
-    """`<base>_<worktree>`. What must be cut to fit is cut from the readable parts, and hashed."""
-    if worktree == MAIN:
-        return base
-    readable, _, unique = worktree.replace("-", "_").rpartition("_")
-    whole = f"{base}_{readable}_{unique}"
-    if len(whole.encode(errors="replace")) <= _MAX_DATABASE_BYTES:
-        return whole
-    ending = f"_{readable[:12]}_{checksum(base) & 0xFFFFFF:06x}_{unique}"
-    return base.encode(errors="replace")[: _MAX_DATABASE_BYTES - len(ending)].decode(errors="ignore") + ending
-
-
 def variable_prefix(service: str) -> str:
     """What stands before _URL and _PORT."""
     prefix = re.sub(r"[^A-Z0-9]", "_", service.upper())
@@ -42,6 +29,7 @@ def variable_prefix(service: str) -> str:
 def check_service_name(name: str, where: str = "") -> str:
     if not _SERVICE.fullmatch(name):
         raise ConfigError(
-            f"{where}{name[:80]!r} cannot name a service", "use up to 63 letters, digits, dashes and underscores"
+            f"{where}{name[:80]!r} cannot name a service",
+            "use up to 63 letters, digits, dashes and underscores",
         )
     return name

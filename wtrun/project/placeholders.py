@@ -15,7 +15,9 @@ _REFERENCE_BY_QUOTE = {"": '"${%s}"', '"': "${%s}", "'": "'\"${%s}\"'"}
 def fill(text: str, lookup: Lookup) -> str:
     if "{" not in text:
         return text
-    return re.sub(_PLACEHOLDER, lambda found: found[0] if (value := lookup(found[1])) is None else value, text)
+    return re.sub(
+        _PLACEHOLDER, lambda found: found[0] if (value := lookup(found[1])) is None else value, text
+    )
 
 
 def command(words: str | Sequence[str], lookup: Lookup) -> tuple[list[str], dict[str, str]]:

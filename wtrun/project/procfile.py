@@ -40,7 +40,9 @@ def _lines(text: str, path: str, form: str) -> list[tuple[str, str, str]]:
         if line and not line.startswith("#"):
             key, colon, value = line.partition(":")
             if not colon:
-                raise ConfigError(f"{path}:{number}: this line has no colon", f"write it as {form}, or start it with #")
+                raise ConfigError(
+                    f"{path}:{number}: this line has no colon", f"write it as {form}, or start it with #"
+                )
             found.append((f"{path}:{number}: ", key.strip(), value.strip()))
     return found
 

@@ -43,9 +43,9 @@ class Worktree(NamedTuple):
     def is_main(self) -> bool:
         return self.admin_folder is None
 
-    @property
-    def host_name(self) -> str:
-        return f"{self.name}.{names.slug(self.repository.name) or 'repo'}.localhost"
+    def named_url(self, service: str, port: int | None) -> str:
+        labels = (names.slug(service, 63) or "service", self.name, names.slug(self.repository.name) or "repo")
+        return f"http://{'.'.join(labels)}.localhost:{port}"
 
     def keep_name(self) -> None:
         """Store the name, so that it outlasts a copy or restore that changes the files' times."""

@@ -15,6 +15,7 @@ class Record(TypedDict, total=False):
     verified: bool
     startedAt: str
     restarts: int
+    answered: list[str]  # The latest orders that it has dealt with
     error: str | None  # Why the last restart was refused
 
     worktree: str
@@ -43,7 +44,7 @@ class Record(TypedDict, total=False):
 
     database: dict[str, Any] | None
     needs: list[str]
-    uses: dict[str, str]
+    uses: dict[str, str]  # What it borrows, and from which worktree
     reached: list[dict[str, Any]]
     worker: bool
     queue: str | None

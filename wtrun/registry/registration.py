@@ -14,6 +14,7 @@ class Registration:
         self.record = record
         self.entry = Entry(os.path.join(registry.subfolder("live"), record["launch"]), record)
         self.descriptors = [] if name_lock is None else [name_lock]
+        self._as_stored = repr(record)
         self._stored: tuple[int, ...] | None = ()
         try:
             lock = storage.try_lock(f"{self.entry.stem}.lock")
@@ -29,8 +30,9 @@ class Registration:
             raise
 
     def update(self, changes: Record) -> None:
-        if any(self.record.get(key, ...) != value for key, value in changes.items()):
-            self.record.update(changes)
+        """Also stores what was put in `record` directly."""
+        self.record.update(changes)
+        if repr(self.record) != self._as_stored:
             self._store()
 
     def repair(self) -> None:
@@ -49,6 +51,7 @@ class Registration:
         self.entry.remove()
 
     def _store(self) -> None:
+        self._as_stored = repr(self.record)
         try:
             storage.write_document(f"{self.entry.stem}.json", self.record)
             self._stored = self._stamp()
@@ -61,6 +64,11 @@ class Registration:
         except OSError:
             return None
         return found.st_size, found.st_mtime_ns
+
+
+def new_launch_id(worktree: str) -> str:
+    """It starts with the worktree's name, so that one worktree's records are found without reading."""
+    return f"{worktree}@{os.urandom(6).hex()}"
 
 
 def lock_name(registry: Registry, worktree: str, slot: str) -> int | None:

@@ -30,6 +30,18 @@ class Entry:
         del document["version"]
         return cls(stem, cast(Record, document))
 
+    def current(self) -> Record | None:
+        """The record as it is now; None once the launch has ended."""
+        entry = Entry.read(self.stem) if self.is_live() else None
+        if entry and "service" in entry.record:
+            self.record = entry.record
+        return self.record if entry else None
+
+    def is_called(self, name: str) -> bool:
+        """`web` names every instance, and `web.1` the only one too."""
+        record = self.record
+        return name in (record["service"], record["group"], f"{record['slot']}.1")
+
     def is_live(self) -> bool:
         return storage.is_locked(f"{self.stem}.lock")
 
@@ -76,22 +88,20 @@ class Registry:
         os.makedirs(path, 0o700, exist_ok=True)
         return path
 
-    def entries(self) -> Iterator[Entry]:
-        """Live or not."""
+    def entries(self, worktree: str | None = None, *, live: bool = True) -> Iterator[Entry]:
+        """Of one worktree or of all. Only the records asked for are read."""
+        start = f"{worktree}@" if worktree else ""
         for folder in self.folders:
             for name in storage.list_folder(f"{folder}/live"):
-                if name.endswith(".json") and (entry := Entry.read(f"{folder}/live/{name[:-5]}")):
-                    yield entry
+                if name.startswith(start) and name.endswith(".json"):
+                    stem = f"{folder}/live/{name[:-5]}"
+                    if storage.is_locked(f"{stem}.lock") == live and (entry := Entry.read(stem)):
+                        yield entry
 
     def services(self, worktree: str | None = None) -> list[Entry]:
-        """The live services, of one worktree or of all."""
-        return [
-            entry
-            for entry in self.entries()
-            if entry.record.get("oneOff") is False
-            and worktree in (None, entry.record["worktreeName"])
-            and entry.is_live()
-        ]
+        """The live services, in order of worktree and name."""
+        found = [entry for entry in self.entries(worktree) if entry.record.get("oneOff") is False]
+        return sorted(found, key=lambda entry: (entry.record["worktree"], entry.record["service"]))
 
     def logs(self, worktree: str) -> dict[str, str]:
         """Each service's newest log file."""

@@ -23,7 +23,10 @@ class Host(Protocol):
     name: str
     events: Events
     own: OwnPort
-    reservation: Reservation | None  # A one-off command has none.
+
+    @property
+    def reservation(self) -> Reservation | None:
+        """A one-off command has none."""
 
     def extras(self) -> dict[int, Reservation]:
         """The service's other reservations, by the port that the child would bind."""
@@ -34,7 +37,7 @@ class Host(Protocol):
     def route(self, port: int, pid: int) -> int | None:
         """Where a loopback connection goes instead: a port, REFUSE, or None to leave it."""
 
-    def is_outsider(self, pid: int, port: int) -> bool:
+    def is_outsider(self, pid: int) -> bool:
         """Whether this process's bind is none of the service's business."""
 
     def before_bind(self) -> None: ...

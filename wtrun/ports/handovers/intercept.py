@@ -50,7 +50,9 @@ class Intercept(Handover):
             os.kill(pid, signal.SIGKILL)
             os.waitpid(pid, 0)  # It holds copies of the reservation, which the next handover may release.
             busy = "another filter, perhaps an outer wtrun's, is in place"
-            raise UnavailableError(busy if error.errno == errno.EBUSY else f"seccomp: {error.strerror}") from None
+            raise UnavailableError(
+                busy if error.errno == errno.EBUSY else f"seccomp: {error.strerror}"
+            ) from None
         finally:
             for descriptor in (self._report[0], *self._go_ahead):
                 os.close(descriptor)

@@ -1,0 +1,1 @@
+"""What the tests share: throwaway repositories, the real command, terminals and small servers."""

@@ -1,0 +1,3 @@
+from wtrun.cli.main import main
+
+main()

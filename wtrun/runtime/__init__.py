@@ -1,0 +1,1 @@
+"""One service's life, from reservation to deregistration, and a worktree's stack."""
