@@ -40,6 +40,10 @@ class Entry(NamedTuple):
     throwaway: bool = False
     whole: bool = False
 
+    @property
+    def is_in_worktree(self) -> bool:
+        return self.address.engine == "sqlite" and not os.path.isabs(self.name)
+
     def is_at(self, address: Address, name: str) -> bool:
         return self.address._replace(database=self.name).is_at(address._replace(database=name))
 

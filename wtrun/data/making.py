@@ -46,19 +46,21 @@ def throwaway(ledger: Ledger, request: Request) -> Iterator[Clone]:
             yield clone
         finally:
             if os.getpid() == maker:  # not in a supervisor that was forked meanwhile
-                _drop_or_say(ledger, request, clone.entry)
+                _drop_or_say(ledger, request, clone.entry, just_used=True)
 
 
 def drop(ledger: Ledger, engine: Engine, entry: Entry) -> bool:
-    """Drop the database if it bears the entry's mark, and say whether it is gone. Forgets it either way."""
+    """Drop the database if it bears the entry's mark, and say whether it is gone."""
     if not entry.whole:
         engine.discard(entry.name, entry.mark)
     found = engine.mark(entry.name)
-    is_ours = found == entry.mark != ""
+    is_ours = found == entry.mark and (entry.throwaway or found != "")
     if is_ours:
         engine.drop(entry.name)
-    ledger.forget(entry)
-    return is_ours or found is None
+    is_gone = is_ours or found is None
+    if is_gone or entry.throwaway or not entry.whole:
+        ledger.forget(entry)
+    return is_gone
 
 
 def _drop_abandoned(ledger: Ledger, request: Request) -> None:
@@ -71,9 +73,11 @@ def _drop_abandoned(ledger: Ledger, request: Request) -> None:
             _drop_or_say(ledger, request, entry)
 
 
-def _drop_or_say(ledger: Ledger, request: Request, entry: Entry) -> None:
+def _drop_or_say(ledger: Ledger, request: Request, entry: Entry, *, just_used: bool = False) -> None:
     """The command's own status matters more than this failure."""
     try:
+        if just_used:  # Test suites flush or recreate their database, and the mark goes with that.
+            entry = entry._replace(mark=request.engine.renew(entry.name, entry.mark) or "")
         drop(ledger, request.engine, entry)
     except DatabaseError as error:
         request.say(f"{error}\n  `wtrun gc --databases` drops {entry.name} later")

@@ -21,6 +21,7 @@ SPLIT_SETTINGS = (
     ("MYSQL_DB", "MYSQL_", "mysql"),
     ("REDIS_DB", "REDIS_", "redis"),
 )
+MONOREPO_FOLDERS = ("apps", "packages")
 REDIS_HOST = "REDIS_HOST"
 FILE_SCHEMES = ("file:", "sqlite", "jdbc:")
 WEB_SCHEMES = ("http:", "https:", "ws:", "wss:")

@@ -9,11 +9,11 @@ from wtrun.data.variables import may_name_a_store
 from wtrun.errors import ConfigError
 from wtrun.project import names
 from wtrun.project.worktree import Worktree
+from wtrun.runtime import nested_settings
 
 if TYPE_CHECKING:
-    from wtrun.runtime.workspace import Workspace
-
     from wtrun.runtime.placement import Placement
+    from wtrun.runtime.workspace import Workspace
 
 NAME_VARIABLE = "DB_NAME"
 
@@ -35,6 +35,7 @@ class Databases(NamedTuple):
     url: str | None = None
     record: dict[str, Any] | None = None
     stores: Sequence[str] = ()  # Where a worker's queue lives; empty if that is not known.
+    urls: Mapping[str, str] = {}  # By variable
     placements: Sequence["Placement"] = ()  # The app's main database comes first.
 
     @property
@@ -46,6 +47,7 @@ class Databases(NamedTuple):
 
 def resolve(asked: Asked, *, create: bool) -> Databases:
     """Without `create`, a clone that is missing is only named."""
+    asked = nested_settings.include(asked)
     if not _may_have_database(asked):
         return _databases(asked, [])
     from wtrun.runtime.placement import Placer
@@ -63,7 +65,7 @@ def survey(asked: Asked) -> Databases:
     """What a launch would get. Nothing is made and nothing is said; each placement's `note` has that."""
     from wtrun.runtime.placement import Placer
 
-    placer = Placer(asked)
+    placer = Placer(asked := nested_settings.include(asked))
     return _databases(asked, [placer.place(store, create=False) for store in placer.stores])
 
 
@@ -74,13 +76,16 @@ def prepare(asked: Asked, databases: Databases, env: Mapping[str, str]) -> Datab
     if may_name_a_store(changed):
         from wtrun.runtime.placement import after_overrides
 
-        placements = after_overrides(asked, databases.placements, env, changed)
+        asked = nested_settings.include(asked)
+        placements = after_overrides(asked, databases.placements, {**asked.env, **env}, changed)
         databases = _databases(asked, placements)._replace(env=databases.env)
     if not asked.workspace.config.database.keys() & {"migrate", "migration_state"}:
         return databases
     from wtrun.runtime.migrations import Migrations
 
     migrations = Migrations(asked, databases, env)
+    if migrations.belong_to_a_sibling():
+        return databases
     migrations.apply_if_due()
     record = databases.record or {"identifier": databases.name}
     return databases._replace(record={**record, "migrationState": migrations.state()})
@@ -91,7 +96,7 @@ def throwaway(asked: Asked) -> Iterator[Databases]:
     """New clones of the bases, for the length of the block."""
     from wtrun.runtime.placement import Placer
 
-    placer = Placer(asked)
+    placer = Placer(asked := nested_settings.include(asked))
     if not placer.stores:
         raise ConfigError("there is no database to clone", "set DATABASE_URL in .env")
     with ExitStack() as stack:
@@ -111,12 +116,13 @@ def _databases(asked: Asked, placements: Sequence["Placement"]) -> Databases:
         return Databases(env, name)
     first, *others = placements
     settings = {**asked.env, **env}
-    url = next((settings[key] for key in first.store.url_variables if key in settings), None)
+    urls = {key: settings[key] for p in placements for key in p.store.url_variables if key in settings}
+    url = next((urls[key] for key in first.store.spellings if key in urls), None)
     record = {**first.facts(), "migrationState": "unknown", "others": [other.facts() for other in others]}
     queues = [placement for placement in placements if placement.store.holds_jobs] or [first]
     stores = [placement.identity for placement in queues if placement.identity]
     env.setdefault(NAME_VARIABLE, settings.get(NAME_VARIABLE, name))
-    return Databases(env, name, url, record, stores, placements)
+    return Databases(env, name, url, record, stores, urls, placements)
 
 
 def _name(worktree: Worktree, placements: Sequence["Placement"]) -> str:

@@ -11,6 +11,7 @@ from wtrun.data.engine import DatabaseError, UnreachableError
 from wtrun.data.ledger import Ledger
 from wtrun.process.signals import describe_end
 from wtrun.project import placeholders
+from wtrun.runtime import nested_settings
 from wtrun.runtime.database_use import identity
 from wtrun.runtime.placement import open_ledger
 
@@ -70,6 +71,10 @@ class Migrations:
         self.ledger = open_ledger(asked.workspace.registry)
         self.target = next((p for p in databases.placements if not p.store.holds_jobs), None)
         self.identity = (self.target and self.target.identity) or f"{asked.workspace.worktree.name}:"
+
+    def belong_to_a_sibling(self) -> bool:
+        """This service has no database, but one in another folder has."""
+        return self.target is None and bool(nested_settings.below(self.asked, self.config.folder))
 
     def apply_if_due(self) -> None:
         if "migrate" not in self.config.database or INSIDE in self.env:

@@ -161,18 +161,30 @@ class Placer:
         if store.problem and owner is None:
             return self._base(store)
         if address.is_local and address.port in self.asked.service_ports:
-            if self.asked.borrowed and self.asked.borrowed.name != self.worktree.name:
-                raise ConfigError(
-                    f"{store.variable} leads to one of this worktree's own services",
-                    f"borrow that service too: --use SERVICE={self.asked.borrowed.name}",
-                )
-            return Placement(store, address.database, self.worktree.name, env=env, on_service=True)
+            return self._on_service(store)
         if not (reason := self._why_shared(store)):
             return None
         is_mains = self.worktree.is_main and address.is_local
         note = "" if owner is None else f"{store.variable} is shared with every worktree: {reason}"
         return Placement(
             store, address.database, names.MAIN if is_mains else None, not is_mains, env, note=note
+        )
+
+    def _on_service(self, store: Store) -> Placement:
+        """A server that is one of the stack's services holds only its own worktree's data."""
+        records = (entry.record for entry in self.asked.workspace.registry.services())
+        runners = (
+            r["worktreeName"] for r in records if store.address.port in (r["port"], *r["ports"].values())
+        )
+        owner, borrowed = next(runners, self.worktree.name), self.asked.borrowed
+        if borrowed and borrowed.name != owner:
+            raise ConfigError(
+                f"{store.variable} leads to a server that runs as a service of {owner}",
+                f"borrow that service instead: --use SERVICE={borrowed.name}",
+            )
+        is_own = owner == self.worktree.name
+        return Placement(
+            store, store.address.database, owner, not is_own, self._as_configured(store), on_service=is_own
         )
 
     def _why_shared(self, store: Store) -> str:

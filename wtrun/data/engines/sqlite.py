@@ -13,6 +13,7 @@ from itertools import count
 from wtrun.data.address import Address, Setting, Spelling
 from wtrun.data.engine import DatabaseError, Engine, NameTakenError, Site
 from wtrun.data.urls import unquote
+from wtrun.data.variables import MONOREPO_FOLDERS
 from wtrun.storage import checksum, list_folder, remove
 
 SIDE_FILES = ("-wal", "-shm", "-journal")
@@ -21,7 +22,6 @@ LOCK_PATIENCE = 30.0
 
 # Prisma resolves a relative path from its schema's folder, and Flask from `instance`.
 FRAMEWORK_FOLDERS = ("", "prisma", "instance")
-MONOREPO_FOLDERS = ("apps", "packages")
 
 
 class SQLite(Engine):
