@@ -4,7 +4,6 @@ import os
 import pwd
 import shutil
 import signal
-import socket
 import sqlite3
 import subprocess
 import tempfile
@@ -17,6 +16,8 @@ from urllib.parse import quote
 import psycopg
 import pymysql
 import redis
+
+from tests.support.ports import fixed_port
 
 USER = "app"
 PASSWORD = "s3cr3t p@ss/w:rd#?%"
@@ -34,19 +35,13 @@ def program(name):
     raise MissingProgramError(f"{name} is not installed")
 
 
-def unused_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
 class Server:
     stop_signal = signal.SIGKILL
 
     def __init__(self):
         # Not under pytest's folder: a socket's path must be short, and PostgreSQL does not run as root.
         self.folder = tempfile.mkdtemp(prefix="wtrun-db-", dir="/tmp")
-        self.port = unused_port()
+        self.port = fixed_port()
         self.process = None
         self.account = {}
 
@@ -154,6 +149,11 @@ class Postgres(SqlServer):
     def prepare(self):
         self.admin(f"CREATE ROLE {USER} LOGIN CREATEDB PASSWORD '{PASSWORD}'")
 
+    def limited_user(self, base):
+        """One who may not create databases."""
+        self.admin(f"CREATE ROLE user_{base} LOGIN PASSWORD '{PASSWORD}'")
+        return f"user_{base}"
+
     def connect_as_admin(self, database="postgres"):
         return psycopg.connect(
             host=self.folder, port=self.port, user="postgres", dbname=database, autocommit=True
@@ -183,6 +183,10 @@ class MariaDB(SqlServer):
 
     def prepare(self):
         self.admin(f"CREATE USER {USER} IDENTIFIED BY '{PASSWORD}'", f"GRANT ALL ON `shop%`.* TO {USER}")
+
+    def limited_user(self, base):
+        self.admin(f"GRANT ALL ON {base}.* TO user_{base} IDENTIFIED BY '{PASSWORD}'")
+        return f"user_{base}"
 
     def connect_as_admin(self):
         return pymysql.connect(unix_socket=f"{self.folder}/socket", user="root", autocommit=True)

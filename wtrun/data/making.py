@@ -123,7 +123,7 @@ def _claim(ledger: Ledger, request: Request, entry: Entry) -> None:
     """A name stays its owner's while the database is missing, as it is in the middle of a reset."""
     with ledger.choosing_a_name() as entries:
         taken = any(other.key != entry.key and other.is_at(entry.address, entry.name) for other in entries)
-        if entry.name in request.reserved or (taken and not request.engine.is_in_worktree(entry.name)):
+        if (taken or entry.name in request.reserved) and not entry.is_in_worktree:
             raise NameTakenError
         ledger.write(entry)
 

@@ -95,11 +95,12 @@ def prepare(asked: Asked, databases: Databases, env: Mapping[str, str]) -> Datab
 def throwaway(asked: Asked) -> Iterator[Databases]:
     """New clones of the bases, for the length of the block."""
     from wtrun.runtime.placement import Placer
+    from wtrun.runtime.unwinding import unwinding_on_signals
 
     placer = Placer(asked := nested_settings.include(asked))
     if not placer.stores:
         raise ConfigError("there is no database to clone", "set DATABASE_URL in .env")
-    with ExitStack() as stack:
+    with unwinding_on_signals(), ExitStack() as stack:
         yield _databases(asked, [stack.enter_context(placer.throwaway(store)) for store in placer.stores])
 
 
