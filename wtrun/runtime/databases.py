@@ -8,6 +8,7 @@ from wtrun.data.names import clone_name
 from wtrun.data.variables import may_name_a_store
 from wtrun.errors import ConfigError
 from wtrun.project import names
+from wtrun.project.placeholders import Lookup
 from wtrun.project.worktree import Worktree
 from wtrun.runtime import nested_settings
 
@@ -69,7 +70,9 @@ def survey(asked: Asked) -> Databases:
     return _databases(asked, [placer.place(store, create=False) for store in placer.stores])
 
 
-def prepare(asked: Asked, databases: Databases, env: Mapping[str, str]) -> Databases:
+def prepare(
+    asked: Asked, databases: Databases, env: Mapping[str, str], lookup: Lookup | None = None
+) -> Databases:
     """Migrate if that is due, and ask for the migration state. `env` is the complete environment."""
     given = {**asked.env, **databases.env}
     changed = {key: value for key, value in env.items() if given.get(key) != value}
@@ -83,7 +86,7 @@ def prepare(asked: Asked, databases: Databases, env: Mapping[str, str]) -> Datab
         return databases
     from wtrun.runtime.migrations import Migrations
 
-    migrations = Migrations(asked, databases, env)
+    migrations = Migrations(asked, databases, env, lookup)
     if migrations.belong_to_a_sibling():
         return databases
     migrations.apply_if_due()

@@ -65,8 +65,15 @@ def forget_applied(ledger: Ledger, identity: str) -> None:
 
 
 class Migrations:
-    def __init__(self, asked: "Asked", databases: "Databases", env: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        asked: "Asked",
+        databases: "Databases",
+        env: Mapping[str, str],
+        lookup: placeholders.Lookup | None,
+    ) -> None:
         self.asked, self.databases, self.env = asked, databases, env
+        self.lookup = lookup or self._placeholder
         self.config: Config = asked.workspace.config
         self.ledger = open_ledger(asked.workspace.registry)
         self.target = next((p for p in databases.placements if not p.store.holds_jobs), None)
@@ -144,7 +151,7 @@ class Migrations:
     def _run(self, key: str, patience: float | None = None) -> tuple[int, str]:
         from wtrun.runtime.chores import run
 
-        argv, values = placeholders.command(self.config.database[key], self._placeholder)
+        argv, values = placeholders.command(self.config.database[key], self.lookup)
         env = {**self.env, **values, INSIDE: "1"}
         status, output = run(argv, env, self.config.folder, patience=patience, with_errors=key == "migrate")
         for placement in self.databases.placements:
