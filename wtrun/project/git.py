@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from wtrun.project.worktree import Worktree
@@ -29,7 +29,11 @@ class Status(NamedTuple):
 
 
 def environment() -> dict[str, str]:
-    return {key: value for key, value in os.environ.items() if key not in _AIMING}
+    return without_aim(os.environ)
+
+
+def without_aim(env: Mapping[str, str]) -> dict[str, str]:
+    return {key: value for key, value in env.items() if key not in _AIMING}
 
 
 def ask(root: str, *arguments: str) -> str | None:
