@@ -2,13 +2,17 @@
 
 import os
 import pwd
+import select
 import shutil
 import signal
+import socket
+import socketserver
 import sqlite3
 import subprocess
 import tempfile
+import threading
 import time
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from glob import glob
 from itertools import count
 from urllib.parse import quote
@@ -237,6 +241,26 @@ class Redis(Server):
 
     def ping(self):
         self.call(0, "PING")
+
+
+@contextmanager
+def proxy_to(port):
+    """As a container engine publishes a port: the server sees the proxy's connections, not the client's."""
+
+    class Relay(socketserver.BaseRequestHandler):
+        def handle(self):
+            with socket.create_connection(("127.0.0.1", port)) as server, suppress(OSError):
+                other_end = {server: self.request, self.request: server}
+                while data := (ready := select.select(other_end, [], [])[0][0]).recv(1 << 16):
+                    other_end[ready].sendall(data)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Relay) as proxy:
+        proxy.daemon_threads = True
+        threading.Thread(target=proxy.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield proxy.server_address[1]
+        finally:
+            proxy.shutdown()
 
 
 def new_shop(server):

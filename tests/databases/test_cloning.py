@@ -150,6 +150,14 @@ def test_a_remote_server_is_left_alone_unless_named(machine, sql_server):
     assert len(sql_server.databases(base)) == 2
 
 
+def test_naming_one_server_does_not_open_another(machine, postgres):
+    base = new_shop(postgres)
+    files = database_table(url="sqlite:///:memory:")
+    cart = project(machine, {"REPORTS_URL": as_remote(postgres.url(base))}, files).worktree("cart")
+    assert "is shared" in cart.wtrun("exec", "--", "true").stderr
+    assert postgres.databases(base) == {base}
+
+
 def test_a_configured_url_takes_its_login_from_the_env_file(machine, postgres):
     base = new_shop(postgres)
     files = database_table(url=f"postgresql://localhost:{postgres.port}/{base}")
@@ -194,6 +202,16 @@ def test_a_relative_sqlite_file_is_cloned_to_the_same_place(machine, sqlite, url
     assert items(sqlite, cart.path / path) == THREE_ITEMS
     assert cart.exported("--use", "database=main")["DATABASE_URL"].endswith(str(main.path / path))
     assert main.exported()["DATABASE_URL"] == url
+
+
+def test_two_apps_with_the_same_relative_path_keep_two_files(machine, sqlite):
+    main = project(machine, {}, {"apps/a/x": "", "apps/b/x": ""})
+    for app in "ab":
+        main.write(f"apps/{app}/.env", "DATABASE_URL=file:./dev.db\n")
+    os.rename(new_shop(sqlite), main.path / "apps/a/dev.db")
+    cart = main.worktree("cart")
+    for app in "ab":
+        assert (cart / f"apps/{app}").exported()["DATABASE_URL"] == f"file:{cart.path}/apps/{app}/dev.db"
 
 
 def test_an_sqlite_file_that_the_worktree_has_is_never_overwritten_or_dropped(machine, sqlite):

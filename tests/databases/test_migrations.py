@@ -136,13 +136,17 @@ def test_a_server_that_is_a_service_is_started_and_then_migrated_but_not_by_a_bo
         command = "{SERVER_LINE}"
         port = {port}
         [database]
+        migrations = "wtrun.toml"
         migrate = "{PYTHON} -c 'import socket; socket.create_connection((None, '$DB_PORT'))' && echo >> runs"
     """
     main = project(machine, {"DATABASE_URL": f"postgres://127.0.0.1:{port}/shop"}, {"wtrun.toml": config})
     cart, third = main.worktree("cart"), main.worktree("third")
     cart.wtrun("up", "-d")
     assert (cart.path / "runs").read_text() == "\n"
-    assert runs(third, "--use", "db=cart") == 0
+    assert runs(third, "--use", "db=cart") == runs(third) == 0
+    assert runs(cart) == 1
+    cart.wtrun("restart", "db")
+    assert runs(cart) == 2
 
 
 def test_which_migrations_another_worktrees_database_lacks(machine, sqlite, monkeypatch):

@@ -2,6 +2,7 @@
 
 import os
 import signal
+from contextlib import closing
 
 import pytest
 
@@ -15,7 +16,7 @@ from tests.databases.projects import (
     query,
     shop_on,
 )
-from tests.databases.servers import THREE_ITEMS, USER, items, new_shop
+from tests.databases.servers import THREE_ITEMS, USER, items, new_shop, proxy_to
 from tests.support.waiting import until
 
 COUNT = "SELECT count(*) FROM items"
@@ -75,6 +76,15 @@ def test_a_throwaway_is_kept_while_in_use_and_swept_after_a_kill(machine, postgr
     assert postgres.databases(base) == {base}
 
 
+def test_a_throwaway_of_a_borrowed_database(machine, sql):
+    main, cart, _ = shop_on(machine, sql)
+    query(cart, "DELETE FROM items WHERE id = 1")
+    assert query(
+        main, "DELETE FROM items WHERE id = 2", COUNT, flags=["--fresh-db", "--use", "database=cart"]
+    ) == ["1"]
+    assert query(cart, COUNT) == ["2"]
+
+
 def test_a_throwaway_needs_a_database(shop):
     assert "no database to clone" in shop.wtrun("exec", "--fresh-db", "--", "true", status=2).stderr
 
@@ -100,6 +110,19 @@ def test_an_override_is_caught_over_a_socket(machine, postgres):
     base = new_shop(postgres)
     url = f"postgres://{USER}@/{base}?host={postgres.folder}&port={postgres.port}"
     check_override_is_caught(project(machine, {"DATABASE_URL": url}), base)
+
+
+def test_an_override_is_caught_behind_a_containers_proxy(machine, sql_server):
+    base = new_shop(sql_server)
+    with proxy_to(sql_server.port) as port:
+        url = sql_server.url(base).replace(f":{sql_server.port}/", f":{port}/")
+        cart = project(machine, {"DATABASE_URL": url}).worktree("cart")
+        cart.write(".env", f"DATABASE_URL={url}\n")
+        good = cart.launch("good", *APP, "serve")
+        with closing(sql_server.connect(base)):
+            assert "expected" not in cart.json("who", good["url"])["service"]["database"]
+        cart.wtrun("down")
+        cart.start("wtrun", "bad", "--", *APP, "serve", "override").err.expect("bad uses main's database")
 
 
 def test_an_override_is_caught_in_redis(machine, redis):

@@ -117,8 +117,6 @@ def drop(names: tuple[str, ...], yes: bool, as_json: bool) -> None:
     dropped = _drop(Admin(Workspace()), names, yes)
     if as_json:
         print_json(dropped=dropped)
-    elif not dropped:
-        say("wtrun has made no database for this worktree")
 
 
 def _create(admin: Admin, as_json: bool) -> None:
@@ -135,6 +133,8 @@ def _drop(admin: Admin, names: Sequence[str], yes: bool) -> list[Document]:
             "run this in a linked worktree; for removed ones: wtrun gc --databases",
         )
     entries = admin.own_entries(names)
+    if not entries:
+        say("there is nothing to drop: wtrun has made no database for this worktree")
     for entry in entries:
         admin.check_unused(entry)
     rows = [admin.row(entry) for entry in entries]

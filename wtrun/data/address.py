@@ -8,6 +8,7 @@ from typing import NamedTuple
 from wtrun.storage import Document
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1", "0.0.0.0", "::")
+PASSWORD_IN_URL = r"(://[^\s:/@]{0,256}:)[^\s@]{1,1024}(?=@)|(password=)[^\s&]+"
 
 
 class Address(NamedTuple):
@@ -46,10 +47,10 @@ class Address(NamedTuple):
 
     def hide_password(self, text: str) -> str:
         """For the output of the project's own tools, which often quote their URL."""
-        text = re.sub(r"(://[^\s:/@]{0,256}:)[^\s@]{1,1024}@", r"\1***@", text)
         # One such as `postgres` is also an ordinary word, and hiding that would give it away.
-        is_word = self.password in ("", self.user, self.engine, self.database, "password")
-        return text if is_word else re.sub(rf"(?<!\w){re.escape(self.password)}(?!\w)", "***", text)
+        if self.password not in ("", self.user, self.engine, self.database, "password"):
+            text = re.sub(rf"(?<!\w){re.escape(self.password)}(?!\w)", "***", text)
+        return re.sub(PASSWORD_IN_URL, r"\1\2***", text)
 
     def without_secrets(self) -> Document:
         options = {key: value for key, value in self.options.items() if key.startswith("ssl")}

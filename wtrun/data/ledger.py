@@ -1,7 +1,7 @@
 """The record of every database that wtrun made for a repository. Nothing else is ever dropped."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
@@ -86,6 +86,13 @@ class Ledger:
             remove(os.path.join(folder, entry.key + SUFFIX))
             if entry.throwaway:  # its key is never used again, so nobody can be waiting for the lock
                 remove(os.path.join(folder, f"{entry.key}.lock"))
+
+    def clear_locks(self, owners: Collection[str]) -> None:
+        """Remove those of worktrees other than these. Their names never come back."""
+        prefixes = tuple(f"{owner}-" for owner in owners)
+        for name in list_folder(self.folders[0]):
+            if name.endswith(".lock") and not name.startswith(prefixes) and not self.is_in_use(name[:-5]):
+                remove(os.path.join(self.folders[0], name))
 
     def path(self, *parts: str) -> str:
         path = os.path.join(self.folders[0], *parts)

@@ -25,7 +25,7 @@ def make(ledger: Ledger, request: Request, key: str, *, throwaway: bool = False)
         engine.discard(earlier.name, earlier.mark)
         if engine.mark(earlier.name) == earlier.mark:  # killed with only the entry left to write
             return _record(ledger, earlier)
-    label = f"fresh_{key[:8]}" if throwaway else request.owner.name
+    label = f"fresh_{key[-8:]}" if throwaway else request.owner.name
     for name in chain([earlier.name] if earlier else [], engine.names(label, throwaway=throwaway)):
         draft = _new_entry(request, key, name, throwaway)
         with suppress(NameTakenError):
@@ -38,7 +38,7 @@ def make(ledger: Ledger, request: Request, key: str, *, throwaway: bool = False)
 def throwaway(ledger: Ledger, request: Request) -> Iterator[Clone]:
     """Its lock is held while it is needed, so one that a killed command left is known by its free lock."""
     _drop_abandoned(ledger, request)
-    key = f"{os.urandom(8).hex()}-fresh"
+    key = f"{request.owner.name}-fresh-{os.urandom(8).hex()}"
     with ledger.turn(key):
         clone = make(ledger, request, key, throwaway=True)
         maker = os.getpid()
@@ -105,7 +105,7 @@ def _create(ledger: Ledger, request: Request, draft: Entry) -> Clone:
     entry = draft._replace(mark=engine.new_mark(source), cloned_from=source and engine.locate(source))
     _claim(ledger, request, entry)
     try:
-        with _progress(request.say, f"making {engine.locate(entry.name)}"):
+        with progress(request.say, f"making {engine.locate(entry.name)}"):
             lacking = engine.create(entry.name, source, entry.mark)
     except BaseException:
         with suppress(DatabaseError):  # the entry then stays, and the next launch tidies up
@@ -144,7 +144,7 @@ def _announcement(request: Request, entry: Entry) -> str:
 
 
 @contextmanager
-def _progress(say: Say, work: str) -> Iterator[None]:
+def progress(say: Say, work: str) -> Iterator[None]:
     """The thread ends with the block, because a fork follows."""
     finished, began = threading.Event(), time.monotonic()
 

@@ -19,7 +19,8 @@ from wtrun.runtime.environment import Environment
 from wtrun.runtime.messages import say
 from wtrun.runtime.migrations import forget_applied
 from wtrun.runtime.options import Options
-from wtrun.runtime.placement import Placement, Placer, open_ledger, site_of
+from wtrun.runtime.placement import Placement, open_ledger, site_of
+from wtrun.runtime.placer import Placer
 from wtrun.runtime.workspace import Workspace
 from wtrun.storage import Document
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 Facts = Mapping[str, Any]
 
+OPEN_STATES = ("ESTABLISHED", "NONE")  # The latter is a Unix socket's.
 SETTLING_SECONDS = 0.2  # A new client of Redis shows in database 0 until it has chosen its own.
 
 
@@ -89,20 +90,27 @@ def _in_use(facts: Facts, pids: Collection[int], env: Mapping[str, str] | None) 
 def _on_server(facts: Facts, pids: Collection[int], env: Mapping[str, str] | None) -> set[str]:
     from wtrun.data.engine import DatabaseError, Site, open_engine
 
-    connections = _from_each(pids, "net_connections", "all")
+    connections = [c for c in _from_each(pids, "net_connections", "all") if c.status in OPEN_STATES]
     with suppress(DatabaseError):
-        for store in _stores(facts, pids, env):
+        if connections and (store := next(_stores(facts, pids, env), None)):
             ports = {c.laddr.port for c in connections if c.raddr and c.raddr[-1] == store.address.port}
-            if not (ports or (facts.get("label") and connections)):
-                break
-            sessions = open_engine(store.address, Site("", "", "")).sessions()
-            used = {s.database for s in sessions if s.client_port in ports or s.label == facts.get("label")}
-            if used or not ports:
-                return used
-            # Behind a container's proxy the server sees other ports. Then only an idle clone tells.
-            everyones = {session.database for session in sessions}
-            return set() if facts["identifier"] in everyones else everyones
+            if ports or facts.get("label"):
+                sessions = open_engine(store.address, Site("", "", "")).sessions()
+                own = {
+                    s.database for s in sessions if s.client_port in ports or s.label == facts.get("label")
+                }
+                return own or (_by_elimination(facts, {s.database for s in sessions}) if ports else set())
     return set()
+
+
+def _by_elimination(facts: Facts, in_use: set[str]) -> set[str]:
+    """Behind a container's proxy, the server sees other ports than the client's."""
+    own_suffix = facts["owner"].rpartition("-")[2]
+    others_clones = {
+        name for name in in_use if name.startswith(f"{facts['base']}_") and own_suffix not in name
+    }
+    candidates = in_use - (others_clones - {facts["identifier"]})
+    return candidates if candidates == {facts["base"]} else set()
 
 
 def _stores(facts: Facts, pids: Collection[int], env: Mapping[str, str] | None) -> Iterator["Store"]:

@@ -51,20 +51,17 @@ def resolve(asked: Asked, *, create: bool) -> Databases:
     asked = nested_settings.include(asked)
     if not _may_have_database(asked):
         return _databases(asked, [])
-    from wtrun.runtime.placement import Placer
+    from wtrun.runtime.placer import Placer
 
     placer = Placer(asked)
     # Redis has nothing to copy, and a number that was only named might go to another worktree.
     placements = [placer.place(store, create=create or store.holds_jobs) for store in placer.stores]
-    for placement in placements:
-        if placement.note:
-            asked.say(placement.note)
-    return _databases(asked, placements)
+    return _announced(asked, placements)
 
 
 def survey(asked: Asked) -> Databases:
     """What a launch would get. Nothing is made and nothing is said; each placement's `note` has that."""
-    from wtrun.runtime.placement import Placer
+    from wtrun.runtime.placer import Placer
 
     placer = Placer(asked := nested_settings.include(asked))
     return _databases(asked, [placer.place(store, create=False) for store in placer.stores])
@@ -97,18 +94,30 @@ def prepare(
 @contextmanager
 def throwaway(asked: Asked) -> Iterator[Databases]:
     """New clones of the bases, for the length of the block."""
-    from wtrun.runtime.placement import Placer
+    from wtrun.runtime.migrations import forget_applied
+    from wtrun.runtime.placer import Placer
     from wtrun.runtime.unwinding import unwinding_on_signals
 
     placer = Placer(asked := nested_settings.include(asked))
     if not placer.stores:
         raise ConfigError("there is no database to clone", "set DATABASE_URL in .env")
     with unwinding_on_signals(), ExitStack() as stack:
-        yield _databases(asked, [stack.enter_context(placer.throwaway(store)) for store in placer.stores])
+        placements = [stack.enter_context(placer.throwaway(store)) for store in placer.stores]
+        for placement in placements:
+            if placement.is_throwaway:
+                stack.callback(forget_applied, placer.ledger, placement.identity)
+        yield _announced(asked, placements)
 
 
 def _may_have_database(asked: Asked) -> bool:
     return "url" in asked.workspace.config.database or may_name_a_store(asked.env)
+
+
+def _announced(asked: Asked, placements: Sequence["Placement"]) -> Databases:
+    for placement in placements:
+        if placement.note:
+            asked.say(placement.note)
+    return _databases(asked, placements)
 
 
 def _databases(asked: Asked, placements: Sequence["Placement"]) -> Databases:

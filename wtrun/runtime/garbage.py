@@ -31,7 +31,7 @@ def clear(workspace: Workspace) -> Cleared:
         for name in ports:
             del assignments.worktrees[name]
         logs = {name for folder in registry.folders for name in _clear_files(folder, kept)}
-    _forget_vanished_databases(workspace)
+        _forget_vanished_databases(workspace)
     return Cleared(swept, sorted(logs), ports)
 
 
@@ -73,6 +73,7 @@ def _forget_vanished_databases(workspace: Workspace) -> None:
         if entry.is_in_worktree and _is_removed(entry.owner, known):
             ledger.forget(entry)
             forget_applied(ledger, os.path.join(entry.owner.path, entry.name))
+    ledger.clear_locks(known | {entry.owner.name for entry in ledger.entries()})
 
 
 def _known_to_git(workspace: Workspace) -> set[str]:

@@ -3,7 +3,7 @@
 import os
 from binascii import crc32
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import TYPE_CHECKING, Any
 
 from wtrun import storage
@@ -13,7 +13,7 @@ from wtrun.process.signals import describe_end
 from wtrun.project import placeholders
 from wtrun.runtime import nested_settings
 from wtrun.runtime.database_use import identity
-from wtrun.runtime.placement import open_ledger
+from wtrun.runtime.placement import open_ledger, service_on
 
 if TYPE_CHECKING:
     from wtrun.project.config import Config
@@ -92,8 +92,7 @@ class Migrations:
         if refusal := self._refusal():
             self.asked.say(f"migrate was not run: {refusal}")
             return
-        waiting = "waiting for another launch to finish migrating"
-        with self.ledger.turn(f"migrate-{_key(self.identity)}", lambda: self.asked.say(waiting)):
+        with self._turn():
             if self._is_due(files):
                 self._apply(files)
 
@@ -105,18 +104,22 @@ class Migrations:
             self.asked.say(f"migration_state {describe_end(status)}, so the migration state is unknown")
         return (status == 0 and output.strip()[-MAX_STATE:]) or UNKNOWN
 
+    def _turn(self) -> AbstractContextManager[None]:
+        if self.target and self.target.is_throwaway:
+            return nullcontext()
+        key = f"{self.asked.workspace.worktree.name}-migrate-{_key(self.identity)}"
+        return self.ledger.turn(key, lambda: self.asked.say("waiting for another launch to finish migrating"))
+
     def _refusal(self) -> str:
         target = self.target
-        if target is None:
-            return (
-                ""
-                if self.asked.workspace.worktree.is_main
-                else "no setting says which database it would change"
-            )
-        if not target.shared:
-            return ""
-        whose = f"belongs to {target.owner}" if target.owner else "is shared"
-        return f"{target.name or target.store.variable} {whose}"
+        if target is None and not self.asked.workspace.worktree.is_main:
+            return "no setting says which database it would change; set DATABASE_URL, or url under [database]"
+        if target and target.shared:
+            whose = f"belongs to {target.owner}" if target.owner else "is shared"
+            return f"{target.name or target.store.variable} {whose}"
+        if target and target.on_service and self._mark() is None:
+            return "the service that is the database server is not running"
+        return ""
 
     def _is_due(self, files: Files | None) -> bool:
         last = applied(self.ledger, self.identity)
@@ -127,6 +130,9 @@ class Migrations:
 
     def _mark(self) -> str | None:
         """It changes when the database is dropped and made again."""
+        if self.target and self.target.on_service:  # It may start empty each time, as a container does.
+            server = service_on(self.asked.workspace.registry, self.target.store.address.port)
+            return f"{server['launch']}/{server['restarts']}" if server else None
         if not (self.target and self.target.engine):
             return UNKNOWN
         try:
@@ -135,18 +141,21 @@ class Migrations:
             return UNKNOWN
 
     def _apply(self, files: Files | None) -> None:
-        self.asked.say(f"migrating {self.target.name if self.target else 'the database'}")
+        from wtrun.data.making import progress
+
+        work = f"migrating {self.target.name if self.target else 'the database'}"
+        self.asked.say(work)
         forget_applied(self.ledger, self.identity)  # A run that fails may have changed some of it.
-        status, output = self._run("migrate")
+        with progress(self.asked.say, work):
+            status, output = self._run("migrate")
         if status != 0:
             raise DatabaseError(
                 f"migrate {describe_end(status)}",
                 *(f"| {line}" for line in output.strip().splitlines()[-TAIL_LINES:]),
                 "correct the migration and try again; `wtrun db reset` starts from a new clone",
             )
-        if not (self.target and self.target.facts()["throwaway"]):
-            path = self.ledger.path("applied", f"{_key(self.identity)}.json")
-            storage.write_document(path, {"files": files, "mark": self._mark()})
+        path = self.ledger.path("applied", f"{_key(self.identity)}.json")
+        storage.write_document(path, {"files": files, "mark": self._mark()})
 
     def _run(self, key: str, patience: float | None = None) -> tuple[int, str]:
         from wtrun.runtime.chores import run

@@ -30,7 +30,7 @@ MARK = """
 MARK_EVENT = """
     CREATE EVENT wtrun_mark ON SCHEDULE EVERY 1 YEAR ON COMPLETION PRESERVE DISABLE COMMENT %s DO DO 0"""
 COLLATION = "SELECT default_collation_name FROM information_schema.schemata WHERE schema_name = %s"
-SESSIONS = "SELECT db, host FROM information_schema.processlist WHERE db IS NOT NULL"
+SESSIONS = "SELECT db, host FROM information_schema.processlist WHERE id <> CONNECTION_ID()"
 
 
 class MySQL(SqlServer):

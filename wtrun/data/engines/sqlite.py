@@ -113,16 +113,22 @@ class SQLite(Engine):
             inside = site.root != site.main_root and path.startswith(site.root + "/")
             return os.path.relpath(path, site.root) if inside else path
         places = (os.path.normpath(os.path.join(folder, path)) for folder in self._folders())
-        roots = (site.main_root, site.root)
-        return next((p for p in places if any(os.path.isfile(os.path.join(r, p)) for r in roots)), path)
+        found = (p for p in places if self._is_in_a_checkout(p))
+        beside_env = (os.path.join(f, path) for f in site.folders if self._is_in_a_checkout(f"{f}/.env"))
+        return os.path.normpath(next(found, None) or next(beside_env, path))
+
+    def _is_in_a_checkout(self, path: str) -> bool:
+        return any(os.path.isfile(os.path.join(root, path)) for root in (self.site.main_root, self.site.root))
 
     def _folders(self) -> Iterator[str]:
         """What a relative path may be relative to; the URL does not say."""
-        for folder in (*self.site.folders, ""):
-            yield from (os.path.join(folder, inner) for inner in FRAMEWORK_FOLDERS)
+        folders = [*self.site.folders, ""]
         for parent in MONOREPO_FOLDERS:
-            for package in sorted(list_folder(os.path.join(self.site.main_root, parent))):
-                yield from (os.path.join(parent, package, inner) for inner in FRAMEWORK_FOLDERS)
+            if not folders[0].startswith(f"{parent}/"):  # A sibling's file of that name is another database.
+                folders += sorted(
+                    f"{parent}/{name}" for name in list_folder(f"{self.site.main_root}/{parent}")
+                )
+        return (os.path.join(folder, inner) for folder in folders for inner in FRAMEWORK_FOLDERS)
 
 
 def _split(location: str) -> tuple[str, str]:
