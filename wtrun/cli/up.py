@@ -68,7 +68,13 @@ def command(**given: Any) -> int:
     reuse = given.pop("reuse")
     options = Options(**given, exports_all=True)
     if reuse:
-        raise ConfigError("--reuse is not available")
+        from wtrun.evidence.plan import follow
+
+        names, options = follow(workspace, options, names, workers=choice["workers"])
+        if not names:
+            if as_json:
+                print_json(services=[], leftOut=[])
+            return 0
     chosen = selection.select(workspace, names, borrowed=options.uses, folder=folder, **choice)
     if chosen.left_out:
         workers = " ".join(chosen.left_out)

@@ -109,7 +109,7 @@ class Plan:
             return Step(NOT_NEEDED, "its files are unchanged")
         if self._uses_data(service) and self._migrations:
             return self._here(service, "it must run on the migrated database", self._migrations)
-        if self._uses_data(service) and (worker := self._changed_worker):
+        if self._uses_data(service) and (worker := self._wanted_worker):
             return self._here(
                 service, f"its jobs must reach this worktree's {worker}", self._own_changes[worker]
             )
@@ -166,11 +166,9 @@ class Plan:
         return service.worker or is_needed or not any((b.paths or b.cwd) and not b.worker for b in backends)
 
     @cached_property
-    def _changed_worker(self) -> str | None:
-        changed = (
-            name for name, service in self._services.items() if service.worker and self._own_changes[name]
-        )
-        worker = next(changed, None)
+    def _wanted_worker(self) -> str | None:
+        workers = (name for name, service in self._services.items() if service.worker)
+        worker = next((name for name in workers if self._own_changes[name] or name in self._named), None)
         return worker if worker and self._data.stores else None
 
     @cached_property
@@ -209,22 +207,30 @@ def plan(workspace: Workspace, base: str | None = None) -> Document:
     return Plan(workspace, Options(), base).document()
 
 
-def follow(workspace: Workspace, options: Options, named: Sequence[str]) -> tuple[list[str], Options]:
+def follow(
+    workspace: Workspace, options: Options, named: Sequence[str], *, workers: bool = False
+) -> tuple[list[str], Options]:
     """For `up --reuse`: the services to start, which may be none, and options that borrow the rest."""
-    for name in named:
+    asked = [
+        *named,
+        *(s.name for s in workspace.config.services.values() if workers and s.worker and s.command),
+    ]
+    for name in asked:
         workspace.config.service(name)
     borrowing.borrow(workspace, options.uses)  # Before any contract runs, it fails if one is not live.
-    made = Plan(workspace, options, named=named)
+    made = Plan(workspace, options, named=asked)
+    planned = [name for name, step in made.steps.items() if step.action == RUN and not named]
+    starting = [*asked, *(name for name in planned if workspace.config.services[name].command)]
     for name, step in made.steps.items():
         if step.action == REUSE and name not in options.uses:
             say(f"reusing {step.lender}'s {name}")
-        elif step.action == ISOLATE and not named:
+        elif step.action == ISOLATE and not named and name not in starting:
             say(f"the plan calls for {name}, but workers are opt-in; to start it: wtrun up {name}")
         elif step.action == NOT_NEEDED and not named:
             say(f"left out {name}: {step.reason}")
-    planned = [name for name, step in made.steps.items() if step.action == RUN]
-    runnable = [name for name in planned if workspace.config.services[name].command]
-    return list(named) or runnable, options._replace(uses=made.uses)
+    if not starting:
+        say("the plan runs no service here; to start one all the same: wtrun up --reuse NAME")
+    return starting, options._replace(uses=made.uses)
 
 
 def _listed(files: Sequence[str]) -> dict[str, Any]:
