@@ -180,6 +180,8 @@ def test_split_settings_that_do_not_name_their_engine(machine, sql_server, varia
     cart = main.worktree("cart")
     name = cart.exported()[variable]
     assert name != base == main.exported()[variable] and items(sql_server, name) == THREE_ITEMS
+    for checkout, database in ((cart, name), (main, base)):
+        assert checkout.wtrun("db", "url").stdout.endswith(sql_server.url(database).partition(":")[2] + "\n")
     main.git("worktree", "remove", cart.path)
     main.wtrun("gc", "--databases", "--yes")
     assert sql_server.databases(base) == {base}

@@ -4,12 +4,16 @@ import click
 
 from wtrun.cli._dropping import confirm, describe, yes_option
 from wtrun.cli.common import json_option, print_json, print_text, say
+from wtrun.data.engine import engine_class
+from wtrun.data.settings import with_engine
+from wtrun.data.urls import compose
 from wtrun.data.variables import MAIN_VARIABLE
 from wtrun.errors import WtrunError
 from wtrun.runtime import databases
 from wtrun.runtime.database_admin import Admin
 from wtrun.runtime.environment import Environment
 from wtrun.runtime.options import Options
+from wtrun.runtime.placement import Placement
 from wtrun.runtime.workspace import Workspace
 from wtrun.storage import Document
 
@@ -65,12 +69,12 @@ def url(variable: str | None, as_json: bool) -> None:
     found = databases.resolve(Environment(workspace, Options(), say).asked(workspace.cwd), create=True)
     value = found.urls.get(variable) if variable else found.url
     if value is None:
-        known = f"those that do: {', '.join(found.urls)}" if found.urls else _HOW_TO_NAME
-        if not variable and found.record:
-            raise WtrunError(
-                f"{found.name} is named by split settings, not by a URL", "see them with: wtrun env"
-            )
-        raise WtrunError(f"{variable} holds no database URL" if variable else _NO_DATABASE, known)
+        split = [p for p in found.placements if not variable or variable in p.store.spellings]
+        if not split:
+            known = [key for placement in found.placements for key in placement.store.spellings]
+            problem = f"{variable} names no database" if variable else _NO_DATABASE
+            raise WtrunError(problem, f"those that do: {', '.join(known)}" if known else _HOW_TO_NAME)
+        value = _composed_url(split[0])
     print_json(url=value) if as_json else print_text(value)
 
 
@@ -117,6 +121,14 @@ def drop(names: tuple[str, ...], yes: bool, as_json: bool) -> None:
     dropped = _drop(Admin(Workspace()), names, yes)
     if as_json:
         print_json(dropped=dropped)
+
+
+def _composed_url(placement: Placement) -> str:
+    """For split settings."""
+    address = with_engine(placement.store).address
+    if not engine_class(address.engine):
+        raise WtrunError(f"the settings beside {placement.store.variable} make no URL", "see them: wtrun env")
+    return compose(address._replace(database=placement.name))
 
 
 def _create(admin: Admin, as_json: bool) -> None:

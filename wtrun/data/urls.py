@@ -52,6 +52,18 @@ def parse_server_url(text: str, engine: str, *, socket_database_option: str = ""
     return Setting(address, Spelling(text[: match.end("hosts")] + "/", text[end:], ESCAPED))
 
 
+def compose(address: Address) -> str:
+    from urllib.parse import quote
+
+    if address.engine == "sqlite":
+        return f"sqlite:///{quote(address.database)}"
+    password = f":{quote(address.password, safe='')}" if address.password else ""
+    login = f"{quote(address.user, safe='')}{password}@" if address.user or password else ""
+    host = f"[{address.host}]" if ":" in address.host else quote(address.host or "localhost", safe="")
+    port = f":{address.port}" if address.port else ""
+    return f"{address.engine}://{login}{host}{port}/{quote(address.database, safe='')}"
+
+
 def parse_port(text: str) -> int:
     if text and not (text.isascii() and text.isdigit() and len(text) < 6 and int(text) < 65536):
         raise MalformedUrlError("its port is not a number up to 65535")
