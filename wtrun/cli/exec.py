@@ -1,4 +1,5 @@
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 import click
@@ -20,7 +21,12 @@ from wtrun.runtime.workspace import Workspace
 @handover_option
 @click.option("--fresh-db", is_flag=True, help="Give it a throwaway clone of the database.")
 @click.option("--sandbox", type=click.Choice(MODES), help="Confine what it may write.")
-def command(words: tuple[str, ...], fresh_db: bool, sandbox: str | None, **given: Any) -> int:
+@click.option(
+    "--receipt", metavar="FILE", help="Write what it ran against: Markdown to a .md file, else JSON."
+)
+def command(
+    words: tuple[str, ...], fresh_db: bool, sandbox: str | None, receipt: str | None, **given: Any
+) -> int:
     """Run a test, migration or shell with this worktree's addresses and database.
 
     \b
@@ -36,4 +42,9 @@ def command(words: tuple[str, ...], fresh_db: bool, sandbox: str | None, **given
         if fresh_db:
             asked = Environment(workspace, options, say).asked(workspace.cwd)
             options = options._replace(databases=scope.enter_context(databases.throwaway(asked)))
-        return one_off.run(workspace, options, words, wrap=wrap).status
+        run = partial(one_off.run, workspace, options, words, wrap=wrap)
+        if not receipt:
+            return run().status
+        from wtrun.evidence.check import exec_with_receipt
+
+        return exec_with_receipt(workspace, options, receipt, run)

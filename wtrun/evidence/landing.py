@@ -18,6 +18,8 @@ _UNFINISHED = {
 
 class Landing:
     def __init__(self, worktree: Worktree, branch: str) -> None:
+        if repository.version(worktree.root) < (2, 34):  # Its update-ref does not flush, so _swap would hang.
+            raise WtrunError("integrate needs git 2.34 or newer", "upgrade git")
         self._worktree = worktree
         self._branch = branch
         self.ref = f"refs/heads/{branch}"

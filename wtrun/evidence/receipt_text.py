@@ -98,6 +98,7 @@ def _service(row: Document) -> Iterator[str]:
         "observed" if row["observed"] else "declared, not observed",
         row["borrowed"] and "borrowed",
         row["foreign"] and "NOT BORROWED",
+        row["stale"] is None and "staleness not known",
         row["url"] and not row["verified"] and "listener not verified",
     ]
     yield f"{_process(row)}, for {', '.join(row['gates'])} ({', '.join(filter(None, marks))})"

@@ -1,6 +1,7 @@
 """Git commands whose failure must be explained, and what they say about branches."""
 
 import os
+import re
 import subprocess
 from collections.abc import Mapping
 
@@ -31,6 +32,10 @@ def run(root: str, *arguments: str, feed: str = "", env: Mapping[str, str] | Non
         verb = next(word for word in arguments if word[0] != "-" and "=" not in word)
         raise GitError(f"git {verb} failed", *os.fsdecode(done.stderr or done.stdout).splitlines()[-10:])
     return os.fsdecode(done.stdout).removesuffix("\n")
+
+
+def version(root: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"[0-9]+", run(root, "version"))[:2]))
 
 
 def line(root: str, *arguments: str) -> str | None:

@@ -56,12 +56,16 @@ class Stage(ExitStack):
         return current.options.uses == following.options.uses and set(current.needs) <= set(following.needs)
 
     def _ordinary(self, gate: Gate) -> Setting:
-        """What a service that already runs here borrows, the gate borrows with it."""
+        """What a service that already runs here borrows, the gate borrows with it.
+
+        Not its database, though: tests empty tables, and nobody asked for that in another worktree.
+        """
         uses = dict(self._options.uses)
         needs = self._with_needs(gate, uses)
         for record in (entry.record for entry in self._workspace.services()):
             if record["group"] in needs and record["group"] not in uses:
-                uses = {**record["uses"], **uses}
+                lent = {name: owner for name, owner in record["uses"].items() if name != borrowing.DATABASE}
+                uses = {**lent, **uses}
         return Setting(self._workspace, self._options._replace(uses=uses), self._with_needs(gate, uses))
 
     def _fresh(self, gate: Gate) -> Setting:
