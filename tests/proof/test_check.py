@@ -110,6 +110,27 @@ def test_an_interrupted_check_leaves_no_process_and_no_verdict(machine, number):
     machine.until_empty()
 
 
+def test_ctrl_c_on_a_terminal_runs_no_further_gate(machine):
+    command, begun, _ = held_gate(machine)
+    shop = two_tier(
+        machine, gates_held={"command": command, "needs": ["web"]}, gates_next={"command": "true"}
+    )
+    terminal = shop.terminal("wtrun", "check")
+    until(begun.exists)
+    terminal.type("\x03")
+    assert terminal.finish() == -signal.SIGINT
+    assert "gate next" not in terminal.text
+    machine.until_empty()
+
+
+def test_it_works_where_the_git_folder_is_read_only(machine):
+    shop = two_tier(machine, gates_api={"command": f'{GET} "$API_URL"', "needs": ["api"]})
+    shop.write("api/code", "2")
+    confined = [need("bwrap"), "--dev-bind", "/", "/", "--ro-bind", shop.path / ".git", shop.path / ".git"]
+    receipt = json.loads(shop.run(*confined, "wtrun", "check", "--json").stdout)
+    assert (receipt["code"]["dirtyFiles"], receipt["services"][0]["service"]) == (["api/code"], "api")
+
+
 def test_two_checks_in_one_worktree_take_turns_with_its_services(machine):
     command, begun, go = held_gate(machine)
     shop = two_tier(machine, gates_held={"command": f'{command}; {GET} "$API_URL"', "needs": ["api"]})

@@ -143,8 +143,10 @@ def test_setup_runs_in_the_scratch_worktree_before_migrations_and_gates(machine)
     assert not (one.path / "migrated.local").exists()
 
 
-@pytest.mark.parametrize("kill", [os.kill, os.killpg])
-def test_kill_9_leaves_everything_as_it_was_and_the_lock_free(machine, kill):
+@pytest.mark.parametrize(
+    ("kill", "number"), [(os.kill, signal.SIGKILL), (os.killpg, signal.SIGKILL), (os.killpg, signal.SIGINT)]
+)
+def test_a_signal_leaves_everything_as_it_was_and_the_lock_free(machine, kill, number):
     command, begun, go = held_gate(machine)
     shop = project(machine, command)
     one, two = feature(shop), feature(shop, "two")
@@ -152,7 +154,8 @@ def test_kill_9_leaves_everything_as_it_was_and_the_lock_free(machine, kill):
     running = one.start("wtrun", "integrate")
     until(begun.exists)
     assert f"one (pid {running.pid}" in two.wtrun("integrate", "--no-wait", status=1).stderr
-    kill(running.pid, signal.SIGKILL)
+    kill(running.pid, number)
+    assert running.finish() == -number
     machine.until_empty()
     assert state(shop)[:2] == before
     go.touch()
@@ -279,6 +282,16 @@ def test_the_remotes_default_branch_is_asked_for_afresh(machine):
     origin, here = clones(machine, project(machine), "here")
     origin.git("symbolic-ref", "HEAD", "refs/heads/release")
     assert "never merges into release" in feature(here).wtrun("integrate", "--push", status=2).stderr
+
+
+def test_a_sparse_checkout_does_not_narrow_what_is_tested(machine):
+    shop = project(machine, "test -e far/away")
+    shop.git("branch", "-f", "release", shop.commit({"far/away": "1"}))
+    one = feature(shop)
+    for checkout in (shop, one):
+        checkout.git("sparse-checkout", "set", "near")
+    one.wtrun("integrate")
+    assert files_on(shop) == {"far", "one"}
 
 
 def test_a_bare_repositorys_worktree_can_integrate(machine):

@@ -164,6 +164,18 @@ def test_workers_are_listed_if_they_consume_from_the_same_store(example):
     assert (worker["service"], worker["worktreeName"], worker["queue"]) == ("mailer", "main", "mail")
 
 
+def test_a_workers_stray_connection_fails_the_gate_that_needs_it(machine):
+    job, done = machine.folder / "job", machine.folder / "done"
+    worker = {
+        "command": f'until [ -s {job} ]; do sleep 0.02; done; {GET} "$(cat {job})"; touch {done}; sleep 99'
+    }
+    gate = {"command": f'echo "$TARGET" > {job}; until [ -e {done} ]; do sleep 0.02; done', "needs": ["jobs"]}
+    shop = two_tier(machine, services_jobs={**worker, "worker": True}, gates_job=gate)
+    shop.wtrun("up", "-d", "api")
+    receipt = shop.worktree("other").json("check", env={"TARGET": shop.service("api")["url"]}, status=1)
+    assert receipt["gates"][0]["reason"].startswith("jobs reached api of main")
+
+
 def test_a_service_that_dies_during_a_gate_is_still_named(machine):
     command, begun, go = held_gate(machine)
     shop = two_tier(machine, gates_api={"command": f'{GET} "$API_URL"; {command}', "needs": ["api"]})

@@ -64,6 +64,13 @@ def test_deletions_modes_odd_names_and_edits_with_old_times(shop):
     assert changes(shop) == ["a/backdated", "a/deleted", "a/script", "a/two\nlines é"]
 
 
+def test_its_own_database_is_not_code(shop):
+    shop.commit({".env": "DATABASE_URL=sqlite:///app.db"})
+    shop.launch("api")
+    shop.run(PYTHON, "-c", "import sqlite3; sqlite3.connect('app.db').execute('CREATE TABLE t (a)')")
+    assert changes(shop) == []
+
+
 def test_an_edit_inside_a_submodule(machine, shop):
     shop.git("submodule", "add", "-q", machine.repository("library", {"code": "1"}).path, "library")
     shop.commit()

@@ -69,7 +69,7 @@ class Receipt:
             "code": self._tested.document(),
             "services": services,
             "servicesBasis": DECLARED if DECLARED in bases else OBSERVED if bases else None,
-            "data": {**self._data(services), "workers": workers},
+            "data": {**self._data(services, workers), "workers": workers},
             "integration": {"status": NOT_RUN, "reason": "only this worktree's own tree was tested"},
             "leftOut": list(self._left_out(services, workers)),
         }
@@ -88,9 +88,14 @@ class Receipt:
                 whose = f"{row['worktreeName']}'s {name}"
                 yield f"{whose} is borrowed, but its code differs in {paths.summary(row['differs'])}"
 
-    def _data(self, services: Sequence[Document]) -> Document:
+    def _data(self, services: Sequence[Document], workers: Sequence[Document]) -> Document:
         """The database that leads is that of the service furthest from the gate, as a rule the API."""
         holders = [(row["service"], row["database"]) for row in reversed(services) if not row["foreign"]]
+        holders += [
+            (row["service"], row["database"])
+            for row in workers
+            if row["worktree"] == self._workspace.worktree.root
+        ]
         holders += [(f"gate {name}", each.database) for name, each in self._testimonies.items()]
         databases: dict[str, Document] = {}
         for holder, database in holders:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from wtrun.project import git
 from wtrun.registry.record import Record
+from wtrun.registry.registry import Entry
 from wtrun.runtime import code, control, database_use, report
 from wtrun.runtime.workspace import Workspace
 from wtrun.storage import Document
@@ -49,42 +50,47 @@ class Witness:
         """`needs` are the declared services; None stands for all that the command could find."""
         self._entries |= {entry.record["launch"]: entry for entry in self._workspace.registry.services()}
         declared = list(self._declared(command, needs))
-        is_observed = command["handover"] == "intercept"
-        workers = [link for link in declared if self._entries[link.contact["launch"]].record["worker"]]
-        links = self._follow([*self._observed(command), *workers] if is_observed else declared)
-        records = {
-            link.contact["launch"]: self._record(link)
-            for link in links
-            if link.contact["launch"] in self._entries
-        }
-        shown = dict(zip(records, report.describe(list(records.values())), strict=True))
-        rows = [self._row(link, shown.get(link.contact["launch"], {})) for link in links]
+        workers = [self._entries[link.contact["launch"]] for link in declared if link.contact["worker"]]
+        from_workers = [link for entry in workers for link in self._onward(entry)]
+        links = self._follow([*self._links(command, needs), *from_workers])
+        used = [*filter(None, map(self._entry, links)), *workers]
+        records = list({entry.record["launch"]: _with_database_seen(entry.record) for entry in used}.values())
+        shown = dict(zip([record["launch"] for record in records], report.describe(records), strict=True))
         faults = [_strayed(link) for link in links if link.contact["foreign"]]
-        faults += [line.partition("\n")[0] for r in records.values() for line in database_use.warnings(r)]
-        unreached = [link.contact["service"] for link in declared if link.contact["launch"] not in records]
+        faults += [line.partition("\n")[0] for record in records for line in database_use.warnings(record)]
         return Testimony(
-            OBSERVED if is_observed else DECLARED,
-            rows,
-            self._workers([command, *records.values()]),
-            command["database"],
-            faults,
-            [] if needs is None else unreached,
+            basis=OBSERVED if command["handover"] == "intercept" else DECLARED,
+            services=[self._row(link, shown.get(link.contact["launch"], {})) for link in links],
+            workers=self._workers([command, *records]),
+            database=command["database"],
+            faults=faults,
+            unreached=[
+                link.contact["service"] for link in declared if needs and link.contact["launch"] not in shown
+            ],
         )
+
+    def _entry(self, link: _Link) -> Entry | None:
+        return self._entries.get(link.contact["launch"])
 
     def _follow(self, pending: list[_Link]) -> list[_Link]:
         """Each service once, nearest first. One that was reached by mistake is not followed further."""
         found: dict[object, _Link] = {}
         for link in pending:
-            key = link.contact["launch"] or link.contact["port"]
-            if key in found and not link.contact["foreign"]:
-                continue
-            found[key] = link
-            if (entry := self._entries.get(link.contact["launch"])) and not link.contact["foreign"]:
-                control.flush([entry])
-                record = entry.record
-                is_observed = record["handover"] == "intercept"
-                pending += self._observed(record) if is_observed else self._declared(record, record["needs"])
+            key, is_foreign = link.contact["launch"] or link.contact["port"], link.contact["foreign"]
+            if is_foreign or key not in found:
+                found[key] = link
+                if (entry := self._entry(link)) and not is_foreign:
+                    pending += self._onward(entry)
         return list(found.values())
+
+    def _onward(self, entry: Entry) -> list[_Link]:
+        control.flush([entry])
+        return self._links(entry.record, entry.record["needs"])
+
+    def _links(self, caller: Record, needs: Sequence[str] | None) -> list[_Link]:
+        if caller["handover"] == "intercept":
+            return list(self._observed(caller))
+        return [link for link in self._declared(caller, needs) if not link.contact["worker"]]
 
     def _observed(self, caller: Record) -> Iterator[_Link]:
         for contact in caller["reached"]:
@@ -99,15 +105,7 @@ class Witness:
         for record in [entry.record for entry in self._entries.values()]:
             lender = caller["uses"].get(record["group"], caller["worktreeName"])
             if record["worktreeName"] == lender and (needs is None or record["group"] in needs):
-                fields: Mapping[str, Any] = record
-                contact = {
-                    key: fields[key] for key in ("service", "worktree", "worktreeName", "port", "launch")
-                }
-                yield _Link({**contact, "foreign": False}, caller, DECLARED)
-
-    def _record(self, link: _Link) -> Record:
-        record = self._entries[link.contact["launch"]].record
-        return record | database_use.observe(record, report.processes(record))
+                yield _Link({**record, "foreign": False}, caller, DECLARED)
 
     def _row(self, link: _Link, fields: Mapping[str, Any]) -> Document:
         """A server that is not wtrun's, or one that came and went, is known only by the contact."""
@@ -145,6 +143,10 @@ class Witness:
             | {"launch": record["launch"], "stores": record["stores"]}
             for record, fields in zip(records, report.describe(records), strict=True)
         ]
+
+
+def _with_database_seen(record: Record) -> Record:
+    return record | database_use.observe(record, report.processes(record))
 
 
 def _strayed(link: _Link) -> str:

@@ -33,7 +33,8 @@ def annotate(records: Sequence[Record]) -> list[dict[str, Any]]:
     for position, record, started in doubtful:
         root = record["worktree"]
         now = statuses[root] if started["git"] else code.outside_git(root)
-        found[position] = _changes(record, started, now) if now else None
+        changed = _changes(record, started, now) if now else None
+        found[position] = changed and _without_its_database(record, changed)
     return [_fields(changed) for changed in found]
 
 
@@ -63,6 +64,13 @@ def _changes(record: Record, started: Mapping[str, Any], now: git.Status) -> lis
     committed = git.differences(root, started["sha"], now.sha) or {}
     files = paths.select({*now.changed, *committed}, _paths(record))
     return [file for file in files if started["at"] < _newest_change(f"{root}/{file}") < float("inf")] or None
+
+
+def _without_its_database(record: Record, changed: list[str]) -> list[str]:
+    """A SQLite file that git does not ignore is still no code."""
+    database = (record.get("database") or {}).get("identifier")
+    data = {f"{database}{ending}" for ending in ("", "-wal", "-shm", "-journal")}
+    return [file for file in changed if f"{record['worktree']}/{file}" not in data]
 
 
 def _newest_change(path: str) -> float:
