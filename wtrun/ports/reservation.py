@@ -147,5 +147,6 @@ def _denied(port: int, error: OSError) -> LaunchError:
     return LaunchError(
         f"bind on port {port} was denied: {error.strerror}",
         "in a sandbox, allow local servers or run this outside it",
-        "(Codex: sandbox_workspace_write.network_access; Claude Code: sandbox.network.allowLocalBinding)",
+        "(Codex: sandbox_workspace_write.network_access; Claude Code: sandbox.network.allowLocalBinding",
+        "on macOS, sandbox.excludedCommands on Linux)",
     )

@@ -1,0 +1,1 @@
+"""Setting a project up, diagnosing it, and serving coding agents."""
