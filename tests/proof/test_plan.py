@@ -2,7 +2,7 @@ import pytest
 
 from tests.proof.projects import GET, actions, append, applying, by_name, toml, two_tier
 from tests.support.machine import SERVER_LINE
-from tests.support.waiting import ask
+from tests.support.waiting import ask, until
 
 
 def checks(step):
@@ -141,6 +141,16 @@ def test_a_reused_frontend_must_talk_to_the_reused_api(machine):
     api, web = shop.worktree("change").json("plan")["services"]
     assert (api["from"], web["action"]) == ("main", "run")
     assert "not to main's" in web["reason"]
+
+
+def test_a_need_that_is_not_declared_still_rules_out_reuse_once_it_is_seen(machine):
+    shop = two_tier(machine, services_web={"needs": []}, gates_page={"command": "true", "needs": ["web"]})
+    shop.wtrun("up", "-d")
+    branch = shop.worktree("change")
+    branch.write("api/code", "2")
+    assert actions(branch.json("plan"))["web"] == "reuse"
+    ask(shop.service("web")["url"], f"/get/{shop.service('api')['port']}")
+    until(lambda: actions(branch.json("plan"))["web"] == "run")
 
 
 def test_up_with_reuse_runs_what_is_named_and_nothing_unplanned(machine):

@@ -4,7 +4,7 @@ import os
 from typing import NamedTuple
 
 from wtrun.errors import ConfigError, WtrunError
-from wtrun.evidence import commands, repository, scratch, turns
+from wtrun.evidence import commands, repository, scratch, target, turns
 from wtrun.evidence.check import check
 from wtrun.evidence.landing import Landing
 from wtrun.evidence.receipt import FAILED, INCOMPLETE, PASSED
@@ -15,7 +15,6 @@ from wtrun.runtime.options import Options
 from wtrun.runtime.workspace import Workspace
 from wtrun.storage import Document
 
-DEFAULT_BRANCH = "release"
 MAX_ATTEMPTS = 20
 
 
@@ -49,14 +48,13 @@ class _Integration:
         self._root = workspace.worktree.root
         if not workspace.worktree.repository.git_folder:
             raise ConfigError(f"{self._root} is not in a git repository, so there is nothing to merge")
-        named = request.into or workspace.config.integration.get("branch", DEFAULT_BRANCH)
+        named = request.into or workspace.config.integration.get("branch", target.USUAL_NAME)
         self.branch = named.removeprefix("refs/heads/")
-        self._defaults = repository.default_branches(workspace.worktree)
-        self._refuse_default(self._defaults)
+        target.check(workspace.worktree, self.branch)
         self.source, self._commit = self._committed_source()
         self._remote = Remote(self._root, self.branch) if request.push else None
         if self._remote and (default := self._remote.default_branch()):
-            self._refuse_default([default])
+            target.refuse_among(self.branch, [default])
 
     def attempt(self) -> Document | None:
         """None if another machine pushed first."""
@@ -68,8 +66,9 @@ class _Integration:
             "source": self.source,
             "sourceSha": self._commit,
             "before": landing.old,
+            "after": landing.old,
+            **dict.fromkeys(("tested", "reason", "pushedTo")),
         }
-        facts |= {"after": landing.old, "tested": None, "reason": None, "pushedTo": None}
         is_current = start == landing.old and (start == fetched or not self._remote)
         if is_current and repository.contains(self._root, start, self._commit):
             return _untested(None, {**facts, "status": "up-to-date"})
@@ -87,28 +86,6 @@ class _Integration:
         facts |= {"after": merged, "pushedTo": self._remote.name if self._remote else None}
         return {**document, "integration": {**facts, "status": "merged"}}
 
-    def _refuse_default(self, defaults: list[str]) -> None:
-        """Without regard to case, as macOS stores branches, and whatever a symbolic ref leads to."""
-        ref = f"refs/heads/{self.branch}"
-        if (
-            self.branch.startswith("-")
-            or self.branch == "HEAD"
-            or git.ask(self._root, "check-ref-format", ref) is None
-        ):
-            raise ConfigError(
-                f"{self.branch!r} cannot name a branch", "correct --into, or branch under [integration]"
-            )
-        target = (repository.line(self._root, "symbolic-ref", "--quiet", ref) or ref).removeprefix(
-            "refs/heads/"
-        )
-        if target.casefold() in {name.casefold() for name in (*repository.USUAL_DEFAULTS, *defaults)}:
-            raise ConfigError(
-                f"wtrun never merges into {target}: main, master and the default branch stay yours",
-                f"integrate into another branch, such as {DEFAULT_BRANCH}, and merge that yourself",
-            )
-        if target != self.branch:
-            raise ConfigError(f"{self.branch} is only another name for {target}", f"use --into {target}")
-
     def _committed_source(self) -> tuple[str, str]:
         status = repository.status(self._workspace.worktree)
         if status.changed:
@@ -125,20 +102,8 @@ class _Integration:
         return status.branch or status.sha[:10], status.sha
 
     def _first_commit(self) -> str:
-        """Where a branch that does not exist here starts. It is made only when the merge lands."""
-        refs = [] if self._remote else repository.refs_of(self._root, self.branch)
-        if not refs and not self._request.create:
-            raise ConfigError(
-                f"there is no branch {self.branch}",
-                "to make it from the default branch: wtrun integrate --create",
-            )
-        refs = refs or [ref for name in self._defaults for ref in repository.refs_of(self._root, name)]
-        commit = repository.commit(self._root, refs[0]) if refs else None
-        if not commit:
-            raise ConfigError(
-                f"there is no default branch to start {self.branch} from", f"run: git branch {self.branch}"
-            )
-        return commit
+        worktree, create = self._workspace.worktree, self._request.create
+        return target.first_commit(worktree, self.branch, create=create, from_remotes=not self._remote)
 
     def _merge(self, root: str, local: str | None) -> Document | None:
         """The conflict, if any. The local branch may hold merges that the remote's lacks."""

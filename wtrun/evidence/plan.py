@@ -52,7 +52,8 @@ class Plan:
         self._migrations = changes.under(changes.from_root([folder])) if folder else []
         self._own_changes = {name: self._changed_files(service) for name, service in self._services.items()}
         self._running = {entry.record["group"] for entry in workspace.services()}
-        self._lenders = Lenders(workspace, options, changes)
+        edited = [name for name, files in self._own_changes.items() if files and name not in options.uses]
+        self._lenders = Lenders(workspace, options, changes, edited)
         self.steps: dict[str, Step] = {}
         graph = {name: service.needs for name, service in self._services.items()}
         order = list(TopologicalSorter(graph).static_order())

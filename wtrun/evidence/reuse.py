@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 from wtrun.errors import WtrunError
@@ -39,7 +39,11 @@ class Offer(NamedTuple):
 
 
 class Lenders:
-    def __init__(self, workspace: Workspace, options: Options, changes: Changes) -> None:
+    def __init__(
+        self, workspace: Workspace, options: Options, changes: Changes, edited: Collection[str]
+    ) -> None:
+        """`edited` are the services that this worktree has changed."""
+        self._edited = edited
         self._workspace, self._options, self._changes = workspace, options, changes
         lasting = {w.name for w in workspace.worktree.repository.worktrees() if not scratch.is_scratch(w)}
         others = lasting - {workspace.worktree.name}
@@ -68,7 +72,9 @@ class Lenders:
         if not report.is_up(record):
             yield Condition("live", FAILED, f"{_whose(record)} is {report.state(record)}")
         yield Condition("live", PASSED, f"pid {record['pid']}, {record['state']}")
-        problem = self._other_code(service, record) or _other_needs(record, chosen)
+        problem = (
+            self._other_code(service, record) or _other_needs(record, chosen) or self._calls_edited(record)
+        )
         yield Condition("code", FAILED if problem else PASSED, problem or "it started from the same files")
         yield Condition("migrations", *self._migrations(record))
         yield Condition("contract", *self._contract(service, record, chosen))
@@ -82,6 +88,13 @@ class Lenders:
         if edits := staleness.describe(staleness.annotate([record])[0]):
             return f"{_whose(record)} may have reloaded what has {edits}"
         return None if self._has_same_settings(service, record) else f"{_whose(record)} has other settings"
+
+    def _calls_edited(self, record: Record) -> str | None:
+        """Its connections may show a need that wtrun.toml leaves out."""
+        for contact in record["reached"]:
+            if (name := (contact["service"] or "").partition(".")[0]) in self._edited:
+                return f"{_whose(record)} talks to {contact['worktreeName']}'s {name}, which has changed here"
+        return None
 
     def _has_same_settings(self, service: Service, record: Record) -> bool:
         mine, (folder,) = self._workspace.config, self._changes.from_root(["."])
