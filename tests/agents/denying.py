@@ -12,6 +12,7 @@ NUMBERS = {
     "aarch64": {"socket": 198, "socketpair": 199, "bind": 200, "unshare": 97},
 }
 LANDLOCK_CREATE_RULESET = 444
+NEW_USERS_MOUNTS_AND_IPC = 0x18020000
 LOAD, JUMP_IF_EQUAL, GIVE, ALLOW, FAIL = 0x20, 0x15, 0x06, 0x7FFF0000, 0x50000
 
 
@@ -20,12 +21,12 @@ def denying(*what):
     return [sys.executable, "-S", __file__, ",".join(what)]
 
 
-def rule(number, code=errno.EPERM, family=None):
-    of_family = [] if family is None else [(LOAD, 0, 0, 16), (JUMP_IF_EQUAL, 0, 1, family)]
+def rule(number, code=errno.EPERM, first=None):
+    of_first = [] if first is None else [(LOAD, 0, 0, 16), (JUMP_IF_EQUAL, 0, 1, first)]
     return [
         (LOAD, 0, 0, 0),
-        (JUMP_IF_EQUAL, 0, len(of_family) + 1, number),
-        *of_family,
+        (JUMP_IF_EQUAL, 0, len(of_first) + 1, number),
+        *of_first,
         (GIVE, 0, 0, FAIL | code),
     ]
 
@@ -34,15 +35,15 @@ def main():
     calls = NUMBERS[os.uname().machine]
     rules = {
         "bind": rule(calls["bind"]),
-        "unshare": rule(calls["unshare"]),
+        "unshare": rule(calls["unshare"], first=NEW_USERS_MOUNTS_AND_IPC),
         "landlock": rule(LANDLOCK_CREATE_RULESET, errno.ENOSYS),
         "unix": [
-            step for call in ("socket", "socketpair") for step in rule(calls[call], family=socket.AF_UNIX)
+            step for call in ("socket", "socketpair") for step in rule(calls[call], first=socket.AF_UNIX)
         ],
         "network": [
             step
             for family in (socket.AF_INET, socket.AF_INET6, socket.AF_NETLINK)
-            for step in rule(calls["socket"], family=family)
+            for step in rule(calls["socket"], first=family)
         ],
     }
     program = [step for what in sys.argv[1].split(",") for step in rules[what]] + [(GIVE, 0, 0, ALLOW)]

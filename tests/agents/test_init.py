@@ -87,6 +87,21 @@ def test_scripts_run_side_by_side_become_services(inspect):
     }
 
 
+def test_a_top_package_adds_only_what_is_its_own(inspect):
+    scripts = {"dev": "run-p dev:api dev:css", "dev:api": "npm run dev -w api", "dev:css": "sass --watch a"}
+    toml, _ = inspect(
+        {
+            "package.json": package(scripts | {"worker": "node worker.js"}, workspaces=["api"]),
+            "api/package.json": package({"dev": "npm run serve", "serve": "PORT=4000 node ."}),
+        }
+    )
+    assert toml["services"] == {
+        "api": {"command": "npm run serve", "cwd": "api", "port": 4000},
+        "css": {"command": "npm run dev:css", "listens": False},
+        "worker": {"command": "npm run worker", "worker": True},
+    }
+
+
 def test_rails_with_a_procfile_and_compose(inspect):
     compose = """
         x-base: &base {image: "postgres:16"}
@@ -138,6 +153,23 @@ def test_a_database_that_is_fixed_in_code_is_never_migrated(inspect):
     assert toml["services"]["worker"]["worker"]
     assert "migrate" not in toml.get("database", {})
     assert sharing(report)["database"] == ("isolate", "backend/site/settings/base.py")
+
+
+@pytest.mark.parametrize(
+    ("setting", "is_migrated"),
+    [("DB_NAME=shop\nDB_HOST=localhost", False), ("DATABASE_URL=postgres://localhost/shop", True)],
+)
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"config/application.rb": "Rails::Application", "config/database.yml": "database: shop"},
+        {"manage.py": "import django", "settings.py": "DATABASES = {'default': env.db()}"},
+    ],
+    ids=["rails", "django"],
+)
+def test_migrate_is_set_only_if_the_app_reads_the_variable_in_env(inspect, files, setting, is_migrated):
+    toml, _ = inspect(files | {".env": setting})
+    assert ("migrate" in toml.get("database", {})) == is_migrated
 
 
 def test_what_is_not_the_app_is_skipped(machine):

@@ -33,6 +33,7 @@ class Draft:
         self.services: dict[str, Table] = {}
         self.gates: dict[str, Table] = {}
         self.database: Table | None = None
+        self.database_variables: list[str] = []  # Those of .env that name it.
         self.resources: list[Resource] = []
         self.unknowns: list[str] = []
         self.procfile: str | None = None  # It starts what lives in the top folder.
@@ -55,6 +56,11 @@ class Draft:
 
     def note(self, name: str, sharing: Sharing, source: str, reason: str) -> None:
         self.resources.append(Resource(name, sharing, source, reason))
+
+    def has_database_in(self, *variables_or_code: str) -> bool:
+        """Whether wtrun clones a database that is named there, and that nothing migrates yet."""
+        is_named = any(variable in text for variable in self.database_variables for text in variables_or_code)
+        return is_named and self.database is not None and not self.database.values
 
     def procfile_lines(self) -> list[Table]:
         return [service for service in self.services.values() if service.source == self.procfile]

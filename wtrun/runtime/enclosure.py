@@ -23,6 +23,11 @@ def network() -> str:
     return ""
 
 
+def shares_network(record: Record) -> bool:
+    theirs = record.get("network")
+    return not theirs or network() in (theirs, "")
+
+
 def sees_own_processes() -> bool:
     """False in a PID namespace that was given its parent's /proc, where each pid means another process."""
     with suppress(OSError):
@@ -50,8 +55,7 @@ def short_life() -> str | None:
 
 def out_of_reach(records: Iterable[Record]) -> str | None:
     """A warning, if any of these services listens on a localhost other than this one."""
-    here = network()
-    names = [r["service"] for r in records if r["url"] and here and r.get("network") not in (here, "", None)]
+    names = [record["service"] for record in records if record["url"] and not shares_network(record)]
     if not (listed := ", ".join(dict.fromkeys(names))):
         return None
     return _with_way_out(f"{listed} cannot be reached from here: a sandbox has a network of its own")

@@ -24,7 +24,8 @@ def databases(workspace: Workspace) -> Iterator[Finding]:
         yield fine("no setting names a database")
     if "migrations" in workspace.config.database and migrations.migration_files(workspace.config) is None:
         yield warning(
-            "[database] migrations matches no file, so migrate runs at every launch", "correct the path"
+            "[database] migrations matches no file, so migrate runs at every launch",
+            "correct the path, unless there are no migrations yet",
         )
     for entry in workspace.services():
         record = entry.record | database_use.observe(entry.record, report.processes(entry.record))

@@ -4,14 +4,14 @@ import os
 import re
 from glob import escape
 
+from wtrun.data.variables import MAIN_VARIABLE
 from wtrun.onboarding.draft import Draft, Table, name_for
 from wtrun.onboarding.inspectors.commands import in_folder, python_for
 from wtrun.onboarding.sources import Sources, folder_of, join
 
 _PORT = 8000
-_READS_ENVIRONMENT = (
-    r"dj_database_url|env\.db|DATABASE_URL|DB_NAME|DATABASE_NAME|POSTGRES_DB|PGDATABASE|MYSQL_D"
-)
+_READS_URL = r"dj_database_url|env\.(dj_)?db"
+_READS_ENVIRONMENT = rf"{_READS_URL}|DATABASE_(URL|NAME)|DB_(NAME|DATABASE)|POSTGRES_DB|PGDATABASE|MYSQL_D"
 _SQLITE_FILE = r"""["']NAME["']\s*:\s*(?:BASE_DIR\s*/|os\.path\.join\(\s*BASE_DIR\s*,)\s*["']([\w./-]+)["']"""
 
 
@@ -61,14 +61,15 @@ def _has_isolated_database(sources: Sources, draft: Draft, manage: str) -> bool:
     if not path:
         draft.unknowns.append(f"{manage}: its DATABASES setting was not found")
     elif re.search(_READS_ENVIRONMENT, code):
-        if draft.database and not draft.database.values:
+        if draft.has_database_in(re.sub(_READS_URL, MAIN_VARIABLE, code)):
             return True
         draft.note("database", "isolate", path, "each worktree gets a clone, once .env names it")
         draft.unknowns.append(f"{path} takes the database from the environment; set that variable in .env")
     elif sqlite := re.search(_SQLITE_FILE, code):
         file = join(folder, sqlite[1])
         draft.note(f"sqlite in {file}", "isolate", path, "each worktree has a file of its own")
-        if not draft.database:
+        # The URL would replace a DATABASE_URL that some other service reads.
+        if not (draft.database or any(MAIN_VARIABLE in resource.name for resource in draft.resources)):
             draft.database = Table(path, {"url": f"sqlite:///{file}"})
             return True
     else:

@@ -12,6 +12,9 @@ from wtrun.project.service import is_worker_name
 _MAIN_SCRIPTS = ("dev", "start:dev", "develop", "serve", "start")
 _MODES = ("dev", "watch", "start", "run")  # Best first.
 _RUNS_SEVERAL = r"\b(concurrently|npm-run-all|run-p)\b|(?<![&>])&(?!&)"
+# To the packages below, which have services of their own.
+_DELEGATES = r"\b(turbo|nx|lerna|cd|workspaces?)\s|--(workspaces?|filter|prefix|cwd)\b"
+_DELEGATES += r"|\b(p?npm|bun)\b.*\s-(w|ws|r|F|C)\b"
 _WATCHES = r"--watch\b|\s-w\b|\bwatch\b"
 _GATES = {
     "lint": ("lint",),
@@ -27,12 +30,13 @@ _ADDRESS_FILES = (".env", ".env.local", ".env.development", *ENV_EXAMPLES)
 def inspect(sources: Sources, draft: Draft) -> None:
     found = packages.find(sources)
     by_name = {package.name: package for package in found if package.is_member}
-    for package in reversed(found) if found and found[0].folder == "." else found:
-        if package.folder != "." or not _only_delegates(sources, draft, package):
-            _add_services(sources, draft, package, packages.local_dependencies(package, by_name))
+    for package in sorted(found, key=lambda package: package.folder == "."):
+        uses = packages.local_dependencies(package, by_name)
+        for name, script in _service_scripts(sources, draft, package).items():
+            _add_service(sources, draft, package, name, script, paths=uses and [package.folder, *uses])
     _link_frontends(sources, draft)
     for kind in _GATES:
-        with_gate = [(package, script) for package in found if (script := _gate_script(package, kind))]
+        with_gate = [(package, gate) for package in found if (gate := _gate_script(package, kind))]
         at_top = any(package.folder == "." for package, _ in with_gate)
         for package, script in with_gate:
             if not (at_top and package.is_member):  # The top one is taken to run the members' own.
@@ -42,24 +46,21 @@ def inspect(sources: Sources, draft: Draft) -> None:
         draft.note("node_modules", "isolate", found[0].path, reason)
 
 
-def _only_delegates(sources: Sources, draft: Draft, top: Package) -> bool:
-    """Whether its script just starts the packages below it, which have their own services by now."""
-    script = _main_script(top)
-    below = any(service.folder != "." for service in draft.services.values())
-    return below and not (
-        script and any(servers.started_by(sources, top, s) for s in _parts(top, script) or [script])
-    )
-
-
-def _add_services(sources: Sources, draft: Draft, package: Package, uses: list[str]) -> None:
-    script = _main_script(package)
-    parts = _parts(package, script) if script else []
-    own_name = name_for(package.folder, "web")
-    wanted = {_named_after(package, part): part for part in parts} or ({own_name: script} if script else {})
+def _service_scripts(sources: Sources, draft: Draft, package: Package) -> dict[str, str]:
+    """By the name that each service would get."""
+    main = _main_script(package)
+    parts = _parts(package, main) if main else []
+    own_name = name_for(package.folder, "frontend" if "web" in draft.services else "web")
+    wanted = {_named_after(package, part): part for part in parts} or ({own_name: main} if main else {})
     for worker in sorted(filter(_is_worker_script, package.scripts), key=_mode_rank):
         wanted.setdefault(_named_after(package, worker), worker)
-    for name, part in wanted.items():
-        _add_service(sources, draft, package, name, part, paths=uses and [package.folder, *uses])
+    if package.folder == "." and any(service.folder != "." for service in draft.services.values()):
+        return {
+            name: script
+            for name, script in wanted.items()
+            if not re.search(_DELEGATES, package.scripts[script])
+        }
+    return wanted
 
 
 def _add_service(
@@ -85,7 +86,10 @@ def _add_service(
 
 
 def _main_script(package: Package) -> str | None:
-    return next((script for script in _MAIN_SCRIPTS if script in package.scripts), None)
+    """If it only calls another script, that one."""
+    main = next((script for script in _MAIN_SCRIPTS if script in package.scripts), None)
+    alias = re.fullmatch(r"(?:npm|pnpm|yarn|bun)(?: run)? (\S+)", package.scripts[main]) if main else None
+    return alias[1] if alias and alias[1] in package.scripts else main
 
 
 def _parts(package: Package, script: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 import re
 
+from wtrun.data.variables import MAIN_VARIABLE
 from wtrun.onboarding.draft import Draft, name_for
 from wtrun.onboarding.inspectors.commands import find_port, in_folder
 from wtrun.onboarding.sources import Sources, folder_of, join
@@ -43,10 +44,10 @@ def _inspect_app(sources: Sources, draft: Draft, path: str) -> None:
 def _inspect_database(sources: Sources, draft: Draft, folder: str, gate: str) -> None:
     path = join(folder, "config/database.yml")
     code = re.sub(r"(?m)^[ \t]*#.*", "", sources.text(path))  # With ERB in it, it is not yet YAML.
-    if draft.database and not draft.database.values:
+    if draft.database and draft.has_database_in(code, MAIN_VARIABLE):
         draft.database.values["migrations"] = join(folder, "db/migrate")
         draft.database.values["migrate"] = in_folder(folder, "bin/rails db:migrate")
-        if "DATABASE_URL" in sources.dotenv(folder_of(draft.database.source)):
+        if MAIN_VARIABLE in draft.database_variables:
             # Rails applies it to the test environment too, whose fixtures would empty the tables.
             draft.gates[gate].values["fresh_db"] = True
     elif re.search(r"adapter:\s*sqlite3", code):

@@ -49,7 +49,7 @@ def _inspect_env(env: dict[str, str], path: str, draft: Draft, *, is_loaded: boo
         if obstacle:
             draft.unknowns.append(f"{path}: {store.variable} stays shared: {obstacle}")
         elif is_loaded and not (store.holds_jobs or draft.database):
-            draft.database = Table(path, {})
+            draft.database, draft.database_variables = Table(path, {}), list(store.spellings)
     for pattern, name, sharing, reason in _OUTSIDE:
         if key := next((key for key in env if re.search(pattern, key)), None):
             draft.note(f"{name} in {key}", sharing, path, reason)
