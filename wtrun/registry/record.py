@@ -51,6 +51,7 @@ class Record(TypedDict, total=False):
     stores: list[str]
 
     namespace: str
+    network: str
     supervisor: list[int]
     tree: list[list[int]]
     grace: float

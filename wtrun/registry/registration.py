@@ -4,7 +4,7 @@ import os
 
 from wtrun import storage
 from wtrun.registry.record import Record
-from wtrun.registry.registry import Entry, Registry
+from wtrun.registry.registry import ORDERS, Entry, Registry
 
 
 class Registration:
@@ -20,9 +20,10 @@ class Registration:
             lock = storage.try_lock(f"{self.entry.stem}.lock")
             assert lock is not None, "nobody else knows this name yet"
             self.descriptors.append(lock)
-            os.mkfifo(f"{self.entry.stem}.fifo", 0o600)
+            registry.subfolder(ORDERS)
+            os.mkfifo(self.entry.fifo, 0o600)
             # Open for writing too, or the FIFO would read as ended each time a writer left.
-            self.orders = os.open(f"{self.entry.stem}.fifo", os.O_RDWR)
+            self.orders = os.open(self.entry.fifo, os.O_RDWR)
             self.descriptors.append(self.orders)
             storage.write_document(f"{self.entry.stem}.json", record)
         except OSError:

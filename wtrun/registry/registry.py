@@ -10,6 +10,8 @@ from typing import cast
 from wtrun import storage
 from wtrun.registry.record import Record
 
+ORDERS = "orders"
+
 
 class Entry:
     """One launch's files: its record, its lock and the FIFO that its supervisor reads orders from."""
@@ -17,6 +19,12 @@ class Entry:
     def __init__(self, stem: str, record: Record) -> None:
         self.stem = stem
         self.record = record
+
+    @property
+    def fifo(self) -> str:
+        """In a folder apart, which `exec --sandbox` hides: a read-only mount leaves a FIFO writable."""
+        live, launch = os.path.split(self.stem)
+        return os.path.join(os.path.dirname(live), ORDERS, f"{launch}.fifo")
 
     @classmethod
     def read(cls, stem: str) -> "Entry | None":
@@ -48,7 +56,7 @@ class Entry:
     def order(self, message: bytes) -> bool:
         """Unlike a signal, this needs no pid, so it is safe across PID namespaces."""
         try:
-            descriptor = os.open(f"{self.stem}.fifo", os.O_WRONLY | os.O_NONBLOCK)
+            descriptor = os.open(self.fifo, os.O_WRONLY | os.O_NONBLOCK)
         except OSError as error:
             if error.errno in (errno.ENXIO, errno.ENOENT):
                 return False
@@ -63,8 +71,8 @@ class Entry:
 
     def remove(self) -> None:
         """Safe for this lock file: its name is never used again."""
-        for suffix in ("json", "fifo", "lock"):
-            storage.remove(f"{self.stem}.{suffix}")
+        for path in (f"{self.stem}.json", self.fifo, f"{self.stem}.lock"):
+            storage.remove(path)
 
 
 class Registry:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from wtrun import storage
 from wtrun.errors import LaunchError
 from wtrun.project.worktree import Worktree, ancestors
-from wtrun.registry.registry import Registry
+from wtrun.registry.registry import ORDERS, Registry
 from wtrun.runtime.sandbox import git_files
 
 _USE_READ_ONLY = "or use --sandbox read-only"
@@ -47,7 +47,7 @@ def _order_folders(worktree: Worktree) -> Iterator[str]:
     """Made now if need be, since a service may be started while the command runs."""
     repository = worktree.repository
     for registry in Registry(repository.git_folder, repository.key).folders:
-        for folder in (*storage.runtime_folders(), registry, orders := f"{registry}/live"):
+        for folder in (*storage.runtime_folders(), registry, orders := f"{registry}/{ORDERS}"):
             storage.make_private(folder)
         if os.path.isdir(orders):
             yield os.path.realpath(orders)
