@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 import click
 
+from wtrun.evidence.layout import printable
 from wtrun.process import system
 from wtrun.registry.record import Record
 from wtrun.runtime import database_use, report, staleness
@@ -41,12 +42,12 @@ def _aligned(row: Sequence[str], widths: Sequence[int]) -> str:
 def _heading(record: Record, here: str) -> str:
     branch = record["branch"] or (record["sha"] or "")[:10]
     parts = (record["worktreeName"], branch and f"[{branch}]", record["worktree"])
-    return _printable(" ".join(filter(None, parts))) + (" (here)" if record["worktreeName"] == here else "")
+    return printable(" ".join(filter(None, parts))) + (" (here)" if record["worktreeName"] == here else "")
 
 
 def _row(record: Record, fields: Document) -> tuple[str, ...]:
     memory = sum(map(system.memory, report.processes(record)))
-    database = _printable(os.path.basename(record["database"]["identifier"])) if record["database"] else "-"
+    database = printable(os.path.basename(record["database"]["identifier"])) if record["database"] else "-"
     return (
         *(record["service"], fields["state"], record["url"] or "-", str(record["pid"] or "-")),
         _uptime(record["startedAt"]),
@@ -74,7 +75,7 @@ def _notes(record: Record, fields: Document, everyone: Sequence[Record]) -> list
         (changes := staleness.describe(fields)) and f"stale: {changes}",
         *(warning.partition("\n")[0] for warning in database_use.warnings(record)),
     ]
-    return [_printable(note) for note in notes if note and isinstance(note, str)]
+    return [printable(note) for note in notes if note and isinstance(note, str)]
 
 
 def _uptime(started: str) -> str:
@@ -83,8 +84,3 @@ def _uptime(started: str) -> str:
         if seconds >= 2 * size:
             return f"{seconds // size}{unit}"
     return f"{seconds}s"
-
-
-def _printable(text: str) -> str:
-    """A file or folder name may hold an escape sequence or a newline."""
-    return "".join(letter if letter.isprintable() else "?" for letter in text)

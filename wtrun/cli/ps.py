@@ -3,10 +3,10 @@ import time
 
 import click
 
-from wtrun.cli.common import json_option, print_json, print_text
+from wtrun.cli.common import json_option, print_json, print_text, say
 from wtrun.errors import ConfigError
 from wtrun.process.prefixes import wants_colour
-from wtrun.runtime import report
+from wtrun.runtime import enclosure, report
 from wtrun.runtime.sweep import sweep
 from wtrun.runtime.workspace import Workspace
 
@@ -31,6 +31,8 @@ def command(watch: bool, as_json: bool) -> None:
     while True:
         sweep(workspace.registry)
         records = [entry.record for entry in workspace.registry.services()]
+        if not watch and (warning := enclosure.out_of_reach(records)):
+            say(warning)
         if as_json:
             print_json(services=report.describe(records))
             return

@@ -1,8 +1,8 @@
 import click
 
-from wtrun.cli.common import json_option, print_json, print_text, service_names
+from wtrun.cli.common import json_option, print_json, print_text, say, service_names
 from wtrun.errors import WtrunError, nearest
-from wtrun.runtime import places, report
+from wtrun.runtime import enclosure, places, report
 from wtrun.runtime.workspace import Workspace
 
 
@@ -20,6 +20,8 @@ def command(name: str, named: bool, as_json: bool) -> None:
     """
     workspace = Workspace(procfile=True)
     record = next((entry.record for entry in workspace.services() if entry.is_called(name)), None)
+    if record and (warning := enclosure.out_of_reach([record])):
+        say(warning)
     port = (record and record["port"]) or _promised_port(workspace, name)
     url = (record and record["url"]) or f"http://127.0.0.1:{port}"
     named_url = workspace.worktree.named_url(record["group"] if record else name, port)

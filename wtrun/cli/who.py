@@ -68,12 +68,13 @@ def _parse(address: str) -> tuple[str, int]:
 def _lines(shown: Document) -> list[str]:
     code = f"{shown['branch'] or 'detached'} at {shown['sha'][:10]}" if shown["sha"] else "no commit"
     database = shown["database"]
+    state = database and database["migrationState"].strip().rpartition("\n")[2].strip()
     facts = {
         "worktree": f"{shown['worktree']} ({shown['worktreeName']})",
         "code": code + (", with uncommitted changes" if shown["dirty"] else ""),
         "stale": staleness.describe(shown),
         "process": f"pid {shown['pid']} ({shown['program']}) in {shown['cwd']}, since {shown['startedAt']}",
-        "database": database and f"{database['identifier']} (migrations: {database['migrationState']})",
+        "database": database and f"{database['identifier']} (migrations: {state})",
         "borrows": ", ".join(f"{name} from {lender}" for name, lender in shown["uses"].items()),
     }
     doubt = "" if shown["verified"] else "; its listener is not verified"

@@ -10,7 +10,7 @@ from wtrun.errors import ConfigError
 from wtrun.project import addresses, envfiles, inherited, placeholders
 from wtrun.project.envfiles import Assignment
 from wtrun.project.names import variable_prefix
-from wtrun.runtime import borrowing, databases
+from wtrun.runtime import borrowing, databases, enclosure
 from wtrun.runtime.databases import Asked, Databases
 from wtrun.runtime.instance import Instance
 from wtrun.runtime.messages import Say, once
@@ -55,6 +55,9 @@ class Environment:
         self._options = options
         self._say = once(say)
         self._launching = launching
+        in_use = [*workspace.services(), *self.borrowed.services.values()]
+        if warning := enclosure.out_of_reach(entry.record for entry in in_use):
+            self._say(warning)
         self._migrated: dict[tuple[str, str], Databases] = {}
         self._prefixes = {slot: variable_prefix(slot) for slot in self.places}
         self._owners: dict[int, list[str]] = {}
@@ -73,7 +76,7 @@ class Environment:
             return prepared._replace(awaits=server)
         key = (folder, repr(instance.service.env if instance else {}))
         if key not in self._migrated:
-            self._migrated[key] = databases.prepare(self.asked(folder), stores, prepared.env)
+            self._migrated[key] = databases.prepare(self.asked(folder), stores, prepared.env, prepared.lookup)
         return prepared._replace(databases=self._migrated[key])
 
     def _resolve(self, folder: str) -> Databases:

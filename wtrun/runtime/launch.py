@@ -14,7 +14,7 @@ from wtrun.process.spawn import Command
 from wtrun.project import placeholders
 from wtrun.registry.record import Record
 from wtrun.registry.registration import Registration, new_launch_id
-from wtrun.runtime import handover_choice, reserving
+from wtrun.runtime import enclosure, handover_choice, reserving
 from wtrun.runtime.environment import Environment
 from wtrun.runtime.instance import Instance
 from wtrun.runtime.messages import Say
@@ -32,6 +32,7 @@ def command_sum(workspace: Workspace, instance: Instance) -> int:
 
 class Launch:
     def __init__(self, workspace: Workspace, options: Options, instance: Instance, *, one_off: bool = False):
+        enclosure.require_own_processes()
         self.workspace = workspace
         self.options = options
         self.instance = instance
@@ -192,6 +193,7 @@ class Launch:
             "queue": (service.queue or service.name) if service.worker else None,
             "stores": [],
             "namespace": system.namespace(),
+            "network": enclosure.network(),
             "supervisor": list(tree.identify([os.getpid()])[0]),
             "tree": [],
             "grace": self.options.grace,

@@ -225,16 +225,19 @@ class ListenerWatch:
 
 def _reloaded_holder(found: Listener, pids: set[int]) -> Listener:
     """uvicorn's and Flask's reloaders keep the socket, and start the same program again to serve it."""
-    parent = system.status(found.pid)
-    for pid in pids - {found.pid} if parent else ():
+    for pid in pids - {found.pid}:
         status = system.status(pid)
         if (
-            parent
-            and status
+            status
+            and status.parent == found.pid
             and status.has_own_program
-            and (status.parent, status.name) == (found.pid, parent.name)
+            and _program(pid) == _program(found.pid)
         ):
             for same in listeners.held_by([pid]):
                 if same.inode == found.inode:
                     return same
     return found
+
+
+def _program(pid: int) -> list[str]:
+    return [os.path.basename(word).rstrip("0123456789.") for word in system.command_line(pid)[:1]]

@@ -11,12 +11,12 @@ from wtrun.errors import LaunchError, WtrunError
 from wtrun.process import signals
 from wtrun.process.capture import Capture
 from wtrun.registry.record import Record
-from wtrun.runtime import explain, report
+from wtrun.runtime import enclosure, explain, report
 from wtrun.runtime.claims import Claims, claim
 from wtrun.runtime.front import Front, Supervised
 from wtrun.runtime.instance import Instance
 from wtrun.runtime.launch import Launch
-from wtrun.runtime.messages import signed
+from wtrun.runtime.messages import say, signed
 from wtrun.runtime.options import Options
 from wtrun.runtime.outdated import restart_outdated
 from wtrun.runtime.workspace import Workspace
@@ -214,6 +214,8 @@ def start_detached(claims: Claims, options: Options) -> list[Record]:
     stack = Stack(claims, options)
     records = stack.start()
     stack.detach()
+    if warning := enclosure.short_life() if claims.launches else enclosure.out_of_reach(records):
+        say(warning)
     return records
 
 

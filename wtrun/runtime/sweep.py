@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from wtrun.process import system, tree
 from wtrun.registry.record import Record
 from wtrun.registry.registry import Entry, Registry
-from wtrun.runtime import report
+from wtrun.runtime import enclosure, report
 
 
 def sweep(registry: Registry) -> list[Record]:
@@ -27,7 +27,9 @@ def clear(dead: list[Entry], orphans: Iterable[int] = ()) -> None:
 
 def _may_sweep(record: Record) -> bool:
     """A sandbox cannot see the orphans outside it, so it leaves their record to someone who can."""
-    return "namespace" not in record or system.can_see(record["namespace"])
+    return enclosure.sees_own_processes() and (
+        "namespace" not in record or system.can_see(record["namespace"])
+    )
 
 
 def _seen(record: Record) -> list[list[int]]:

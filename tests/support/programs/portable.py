@@ -7,6 +7,6 @@ import psutil  # noqa: F401
 
 sys.platform = "darwin"
 
-from wtrun.cli.main import main
+from wtrun.cli.main import main  # noqa: E402
 
 main()
