@@ -137,7 +137,7 @@ def test_sync_copies_what_is_both_listed_and_ignored(secrets):
     assert (cart.path / "api/.env").read_text() == "main's api/.env"
     assert stat.S_IMODE((cart.path / ".env").stat().st_mode) == 0o600
     assert (cart.path / ".env.link").is_symlink()
-    assert json.loads(cart.wtrun("hook", "sync", "--json").stdout)["copied"] == []
+    assert cart.json("hook", "sync")["copied"] == []
 
 
 def test_sync_never_writes_through_a_link(machine, secrets):

@@ -87,6 +87,24 @@ def test_scripts_run_side_by_side_become_services(inspect):
     }
 
 
+@pytest.mark.parametrize(
+    ("dev", "is_split"),
+    [
+        ('concurrently -k -n "a,b" -c red,blue \'npm run api\' "yarn client"', True),
+        ("concurrently npm:api npm:client", True),
+        ("npm-run-all --parallel api client", True),
+        ("npm run api & npm run client", True),
+        ('concurrently "npm:api" "vite"', False),
+    ],
+)
+def test_a_script_is_split_only_if_nothing_is_lost(inspect, dev, is_split):
+    toml, report = inspect(
+        {"package.json": package({"dev": dev, "api": "PORT=4000 node .", "client": "vite"})}
+    )
+    assert list(toml["services"]) == (["api", "client"] if is_split else ["web"])
+    assert any("several programs" in line for line in report["unknown"]) != is_split
+
+
 def test_a_top_package_adds_only_what_is_its_own(inspect):
     scripts = {"dev": "run-p dev:api dev:css", "dev:api": "npm run dev -w api", "dev:css": "sass --watch a"}
     toml, _ = inspect(
@@ -100,6 +118,13 @@ def test_a_top_package_adds_only_what_is_its_own(inspect):
         "css": {"command": "npm run dev:css", "listens": False},
         "worker": {"command": "npm run worker", "worker": True},
     }
+
+
+@pytest.mark.parametrize(("file", "added"), [("Procfile", ["admin"]), ("Procfile.dev", [])])
+def test_what_a_procfile_starts_is_not_declared_twice(inspect, file, added):
+    files = {f"apps/{name}/package.json": package({"dev": "vite"}) for name in ("site", "admin")}
+    toml, _ = inspect(files | {file: "web: npm run dev -w @shop/site\n"})
+    assert list(toml["services"]) == ["web", *added]
 
 
 def test_rails_with_a_procfile_and_compose(inspect):

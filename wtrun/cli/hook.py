@@ -21,7 +21,9 @@ def command(as_json: bool) -> None:
       echo '{"hook_event_name": "SessionStart", "cwd": "/src/shop"}' | wtrun hook
       wtrun hook sync
     """
-    if click.get_current_context().invoked_subcommand:
+    context = click.get_current_context()
+    if context.invoked_subcommand:
+        context.default_map = {"sync": {"as_json": as_json}}
         return
     try:
         _serve(as_json)

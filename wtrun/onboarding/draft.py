@@ -36,7 +36,7 @@ class Draft:
         self.database_variables: list[str] = []  # Those of .env that name it.
         self.resources: list[Resource] = []
         self.unknowns: list[str] = []
-        self.procfile: str | None = None  # It starts what lives in the top folder.
+        self.procfile: str | None = None
         self.keeps_procfile = False  # Its commands stay there, so no other service can be declared.
         self.frontends: set[str] = set()
 
@@ -66,8 +66,12 @@ class Draft:
         return [service for service in self.services.values() if service.source == self.procfile]
 
     def _is_in_procfile(self, folder: str) -> bool:
-        commands = [line.values["command"] for line in self.procfile_lines()]
-        return bool(commands) and (folder == "." or any(folder in command for command in commands))
+        """Procfile.dev is taken to be complete. One for deployment may well lack a frontend's dev server."""
+        lines = [
+            f"{name} {s.values['command']}" for name, s in self.services.items() if s.source == self.procfile
+        ]
+        is_mentioned = folder == "." or any(os.path.basename(folder) in line for line in lines)
+        return bool(lines) and (is_mentioned or self.procfile == "Procfile.dev")
 
 
 def name_for(folder: str, at_top: str) -> str:

@@ -2,8 +2,9 @@
 
 import json
 import os
+import re
 from collections.abc import Callable, Iterator
-from fnmatch import fnmatchcase
+from fnmatch import translate
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -28,6 +29,7 @@ class Sources:
         self.worktree = worktree
         self.folder = folder
         self.problems: list[str] = []
+        self._named: dict[tuple[str, ...], list[str]] = {}
 
     @cached_property
     def files(self) -> list[str]:
@@ -35,7 +37,10 @@ class Sources:
         return sorted(self._walk(), key=lambda path: (path.count("/"), path))
 
     def named(self, *patterns: str) -> list[str]:
-        return [path for path in self.files if any(fnmatchcase(os.path.basename(path), p) for p in patterns)]
+        if patterns not in self._named:
+            matches = re.compile("|".join(map(translate, patterns))).match
+            self._named[patterns] = [path for path in self.files if matches(path.rpartition("/")[2])]
+        return self._named[patterns]
 
     def has(self, path: str) -> bool:
         return os.path.exists(os.path.join(self.folder, path))

@@ -39,7 +39,8 @@ def inspect(sources: Sources, draft: Draft) -> None:
 
 def _configure(sources: Sources, draft: Draft, folders: list[str]) -> None:
     assert draft.database
-    commands = {folder: _command(sources, folder) for folder in folders}
+    nearest_first = packages.find(sources)[::-1]
+    commands = {folder: _command(sources, folder, nearest_first) for folder in folders}
     folder = next(filter(commands.get, folders), folders[0])
     draft.database.values["migrations"] = escape(folder)
     if commands[folder]:
@@ -53,7 +54,7 @@ def _configure(sources: Sources, draft: Draft, folders: list[str]) -> None:
             draft.unknowns.append(f"{other} holds migrations too, but only {folder} is watched")
 
 
-def _command(sources: Sources, folder: str) -> str | None:
+def _command(sources: Sources, folder: str, candidates: list[packages.Package]) -> str | None:
     for path in sources.named("alembic.ini"):
         if _holds(home := folder_of(path), folder):
             if os.path.basename(home) == "migrations":  # Flask-Migrate keeps the file inside.
@@ -61,7 +62,7 @@ def _command(sources: Sources, folder: str) -> str | None:
                     folder_of(home), f"{python_for(sources, folder_of(home))} -m flask db upgrade"
                 )
             return in_folder(home, f"{python_for(sources, home)} -m alembic upgrade head")
-    for package in reversed(packages.find(sources)):
+    for package in candidates:
         if not _holds(package.folder, folder):
             continue
         for script in filter(package.scripts.__contains__, _SCRIPTS):

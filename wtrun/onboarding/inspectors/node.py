@@ -15,6 +15,7 @@ _RUNS_SEVERAL = r"\b(concurrently|npm-run-all|run-p)\b|(?<![&>])&(?!&)"
 # To the packages below, which have services of their own.
 _DELEGATES = r"\b(turbo|nx|lerna|cd|workspaces?)\s|--(workspaces?|filter|prefix|cwd)\b"
 _DELEGATES += r"|\b(p?npm|bun)\b.*\s-(w|ws|r|F|C)\b"
+_REFERENCE = r"(?:npm|pnpm|yarn|bun)(?::| run | )([\w:*.-]+)"
 _WATCHES = r"--watch\b|\s-w\b|\bwatch\b"
 _GATES = {
     "lint": ("lint",),
@@ -79,6 +80,9 @@ def _add_service(
     added = draft.add_service(name, package.path, package.folder, command=command, paths=paths, **kind)
     if added and server and server.is_frontend:
         draft.frontends.add(added)
+    if added and re.search(_RUNS_SEVERAL, package.scripts[script]):
+        advice = "declare each as a service, so that each gets a port"
+        draft.unknowns.append(f"{package.path}: {script} starts several programs; {advice}")
     if added and server and not server.port:
         draft.unknowns.append(
             f"{package.path}: the port of {added} was not found; set it if others call it there"
@@ -88,21 +92,31 @@ def _add_service(
 def _main_script(package: Package) -> str | None:
     """If it only calls another script, that one."""
     main = next((script for script in _MAIN_SCRIPTS if script in package.scripts), None)
-    alias = re.fullmatch(r"(?:npm|pnpm|yarn|bun)(?: run)? (\S+)", package.scripts[main]) if main else None
+    alias = re.fullmatch(_REFERENCE, package.scripts[main]) if main else None
     return alias[1] if alias and alias[1] in package.scripts else main
 
 
 def _parts(package: Package, script: str) -> list[str]:
-    """The scripts that this one runs side by side. Each needs a port of its own."""
+    """The scripts that this one runs side by side; none if it also runs a command that is no script."""
     body = package.scripts[script]
     if not re.search(_RUNS_SEVERAL, body):
         return []
-    named = re.findall(r"(?:npm|pnpm|yarn|bun)(?::| run | )([\w:*.-]+)", body)
-    if listed := re.search(r"(?:run-p|npm-run-all .*?(?:-p|--parallel)) (.*)", body):
-        named += re.findall(r"[\w:*.-]+", listed[1])
+    if listed := re.match(r"(?:run-p|npm-run-all (?:-p|--parallel)) ([^&;]*)$", body):
+        named = re.findall(r"[\w:*.-]+", listed[1])
+    else:
+        commands = [text for _, text in re.findall(r"""(["'])(.+?)\1""", _without_options(body))]
+        commands = commands or (body.split("&") if "&" in body else _without_options(body).split()[1:])
+        references = [re.fullmatch(_REFERENCE, command.strip()) for command in commands]
+        named = [found[1] for found in references if found] if all(references) else []
     return [
         other for other in package.scripts if other != script and any(fnmatchcase(other, n) for n in named)
     ]
+
+
+def _without_options(body: str) -> str:
+    """Those of concurrently."""
+    with_value = r"""(?:-[ncp]|--names|--prefix[\w-]*)[ =](?:"[^"]*"|'[^']*'|\S+)"""
+    return re.sub(rf"\s(?:{with_value}|-[kr]\b|--kill-others\S*|--raw)", "", body)
 
 
 def _subject(script: str) -> list[str]:

@@ -2,12 +2,14 @@
 
 import re
 import shlex
+from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from wtrun.onboarding.sources import Sources, folder_of, table, texts
 
 _MANAGERS = {"pnpm-lock.yaml": "pnpm", "pnpm-workspace.yaml": "pnpm", "yarn.lock": "yarn"}
 _MANAGERS |= {"bun.lock": "bun", "bun.lockb": "bun", "package-lock.json": "npm"}
+_MAX_SCRIPT = 4096
 _MAX_DEPTH_OUTSIDE_WORKSPACES = 2
 
 
@@ -57,7 +59,7 @@ def _package(path: str, manifest: dict[str, Any], manager: str, is_member: bool)
     scripts = {
         name: body
         for name, body in table(manifest.get("scripts")).items()
-        if isinstance(body, str) and name.isprintable()
+        if isinstance(body, str) and len(body) <= _MAX_SCRIPT and name.isprintable()
     }
     dependencies = {name for key in ("dependencies", "devDependencies") for name in table(manifest.get(key))}
     name, main = (str(manifest.get(key, "")) for key in ("name", "main"))
@@ -77,8 +79,6 @@ def _is_member(folder: str, patterns: list[str]) -> bool:
 
 
 def _matches(folder: str, pattern: str) -> bool:
-    from fnmatch import fnmatchcase
-
     pattern = re.sub(r"^\./|/$", "", pattern)
     if "**" in pattern:
         return fnmatchcase(folder, pattern) or fnmatchcase(f"{folder}/", pattern)

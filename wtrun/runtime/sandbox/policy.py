@@ -32,9 +32,11 @@ def make(worktree: Worktree, scratch: str, *, may_write: bool) -> Policy:
     os.mkdir(shared_memory)
     os.mkdir(closed, 0)
     root = worktree.root
-    protected = _protected(worktree) if may_write else []
+    is_checkout = may_write and worktree.repository.git_folder
+    in_git = git_files.of_checkout(root) if is_checkout else git_files.GitFiles([], [])
+    protected = _protected(worktree, in_git) if may_write else []
     pinned = {folder for path in protected for folder in ancestors(path, root)[1:-1]}
-    hidden = sorted(set(_order_folders(worktree)))
+    hidden = _order_folders(worktree, in_git.folders)
     writable = [root, temporary] if may_write else [temporary]
     return Policy(root, temporary, shared_memory, closed, writable, protected, sorted(pinned), hidden)
 
@@ -43,24 +45,20 @@ def is_within(path: str, folder: str) -> bool:
     return os.path.commonpath((path, folder)) == folder
 
 
-def _order_folders(worktree: Worktree) -> Iterator[str]:
-    """Made now if need be, since a service may be started while the command runs."""
-    repository = worktree.repository
-    for registry in Registry(repository.git_folder, repository.key).folders:
-        for folder in (*storage.runtime_folders(), registry, orders := f"{registry}/{ORDERS}"):
-            storage.make_private(folder)
-        if os.path.isdir(orders):
-            yield os.path.realpath(orders)
+def _order_folders(worktree: Worktree, git_folders: list[str]) -> list[str]:
+    """This repository's are made now, since a service may be started while the command runs."""
+    registries = Registry(worktree.repository.git_folder, worktree.repository.key).folders
+    own = [f"{registry}/{ORDERS}" for registry in registries]
+    for folder in (*storage.runtime_folders(), *registries, *own):
+        storage.make_private(folder)
+    of_submodules = [f"{folder}/wtrun/{ORDERS}" for folder in git_folders]
+    return sorted({os.path.realpath(folder) for folder in own + of_submodules if os.path.isdir(folder)})
 
 
-def _protected(worktree: Worktree) -> list[str]:
-    root = worktree.root
+def _protected(worktree: Worktree, in_git: git_files.GitFiles) -> list[str]:
+    root, files = worktree.root, in_git.files
     folders = [os.path.expanduser("~"), *storage.runtime_folders(), *_other_worktrees(worktree)]
-    files: list[str] = []
-    if worktree.repository.git_folder:
-        found = git_files.of_checkout(root)
-        folders += [worktree.repository.git_folder, *found.folders]
-        files += found.files
+    folders += filter(None, (worktree.repository.git_folder, *in_git.folders))
     real = {os.path.realpath(path): path in files for path in folders + files}
     if root in real:
         raise LaunchError(
