@@ -67,9 +67,7 @@ def survey(asked: Asked) -> Databases:
     return _databases(asked, [placer.place(store, create=False) for store in placer.stores])
 
 
-def prepare(
-    asked: Asked, databases: Databases, env: Mapping[str, str], lookup: Lookup | None = None
-) -> Databases:
+def prepare(asked: Asked, databases: Databases, env: Mapping[str, str], lookup: Lookup) -> Databases:
     """Migrate if that is due, and ask for the migration state. `env` is the complete environment."""
     given = {**asked.env, **databases.env}
     changed = {key: value for key, value in env.items() if given.get(key) != value}

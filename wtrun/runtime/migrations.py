@@ -70,10 +70,10 @@ class Migrations:
         asked: "Asked",
         databases: "Databases",
         env: Mapping[str, str],
-        lookup: placeholders.Lookup | None,
+        lookup: placeholders.Lookup,
     ) -> None:
         self.asked, self.databases, self.env = asked, databases, env
-        self.lookup = lookup or self._placeholder
+        self.lookup = lookup
         self.config: Config = asked.workspace.config
         self.ledger = open_ledger(asked.workspace.registry)
         self.target = next((p for p in databases.placements if not p.store.holds_jobs), None)
@@ -166,14 +166,6 @@ class Migrations:
         for placement in self.databases.placements:
             output = placement.store.address.hide_password(output)
         return status, output
-
-    def _placeholder(self, name: str) -> str | None:
-        known: dict[str, Any] = {
-            "database.name": self.databases.name,
-            "database.url": self.databases.url,
-            "worktree": self.asked.workspace.worktree.name,
-        }
-        return known.get(name)
 
 
 def _key(identity: str) -> str:
