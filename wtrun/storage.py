@@ -59,7 +59,17 @@ def read_document(path: str) -> Document | None:
 
 
 def write_document(path: str, document: Mapping[str, Any]) -> None:
-    write_atomically(path, json.dumps({**document, "version": FORMAT_VERSION}).encode())
+    write_atomically(path, _encode(document))
+
+
+def overwrite_document(path: str, document: Mapping[str, Any]) -> None:
+    """In the space that the file has already, so it works on a full disk. Not atomic."""
+    with open(path, "r+b", buffering=0) as file:
+        file.write(_encode(document).ljust(os.fstat(file.fileno()).st_size))
+
+
+def _encode(document: Mapping[str, Any]) -> bytes:
+    return json.dumps({**document, "version": FORMAT_VERSION}).encode()
 
 
 def write_atomically(path: str, content: bytes) -> None:

@@ -40,7 +40,7 @@ class Commands(click.Group):
         if args and args[0] not in (*_TAKE_A_COMMAND, *_OWN_OPTIONS):
             commands = self.list_commands(ctx)
             if "--" in args or args[0] not in commands:
-                ctx.meta["commands"] = commands
+                ctx.meta["commands"] = [] if "--" in args else commands  # Those that it may be a slip for
                 args = ["run", *args]
         return super().parse_args(ctx, args)
 

@@ -37,8 +37,7 @@ def command(
       wtrun web --use api=main -- npm run dev
     """
     workspace = Workspace(procfile=not words)
-    if not words:
-        _catch_mistyped_command(workspace, name)
+    _catch_mistyped_command(workspace, name)
     overrides = {key: given.pop(key) for key in ("port", "pin", "worker", "queue")}
     overrides |= {"command": words, "cwd": workspace.cwd} if words else {}
     overrides |= {"listens": False} if no_listen else {}

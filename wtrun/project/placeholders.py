@@ -46,21 +46,29 @@ def _fill_script(script: str, lookup: Lookup, variables: dict[str, str]) -> str:
     """Anything but a plain word goes in a variable, whose value the shell never reads as code."""
     if "{" not in script:
         return script
-    quote = ""
+    quotes = [""]  # One for each open parenthesis, since quoting starts afresh within $( ).
 
     def replace(found: re.Match[str]) -> str:
-        nonlocal quote
-        if found[0] in ("'", '"') and quote in ("", found[0]):
-            quote = "" if quote else found[0]
-        elif found[0] == "\\'" and quote == "'":  # Nothing escapes within single quotes.
-            quote = ""
         value = lookup(found[1]) if found[1] else None
         if value is None:
+            _follow_quoting(quotes, found[0])
             return found[0]
         if re.fullmatch(r"[\w./:-]+", value, re.ASCII):
             return value
         name = f"WTRUN_VALUE_{len(variables)}"
         variables[name] = value
-        return _REFERENCE_BY_QUOTE[quote] % name
+        return _REFERENCE_BY_QUOTE[quotes[-1]] % name
 
-    return re.sub(rf"""{_PLACEHOLDER}|\\[\\'"]|['"]""", replace, script)
+    return re.sub(rf"""{_PLACEHOLDER}|\\[\\'"$()]|\$\(|['"()]""", replace, script)
+
+
+def _follow_quoting(quotes: list[str], token: str) -> None:
+    quote = quotes[-1]
+    if token in ("'", '"') and quote in ("", token):
+        quotes[-1] = "" if quote else token
+    elif token == "\\'" and quote == "'":  # Nothing escapes within single quotes.
+        quotes[-1] = ""
+    elif (token == "$(" and quote != "'") or (token == "(" and not quote):
+        quotes.append("")
+    elif token == ")" and not quote and len(quotes) > 1:
+        quotes.pop()

@@ -1,6 +1,7 @@
 """A launch's hold on its name and its record."""
 
 import os
+from contextlib import suppress
 
 from wtrun import storage
 from wtrun.registry.record import Record
@@ -58,6 +59,8 @@ class Registration:
             self._stored = self._stamp()
         except OSError:
             self._stored = ()
+            with suppress(OSError):
+                storage.overwrite_document(f"{self.entry.stem}.json", self.record)
 
     def _stamp(self) -> tuple[int, int] | None:
         try:

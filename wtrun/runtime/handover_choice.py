@@ -52,7 +52,7 @@ def _programs(words: list[str]) -> set[str]:
 def _words(service: Service, folder: str) -> list[str]:
     """Those that start a command, in it and in any package.json script that it names."""
     text = service.command_text
-    if _SCRIPT_RUNNERS.intersection(text.split()):
+    if _SCRIPT_RUNNERS & _programs(text.split()):
         scripts = _scripts(folder)
         text = ";".join([text, *(str(scripts[word]) for word in text.split() if word in scripts)])
     return re.findall(
