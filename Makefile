@@ -15,8 +15,11 @@ lint: $(VENV)/dev
 demo: $(VENV)/installed
 	PATH="$(abspath $(BIN)):$$PATH" sh examples/demo.sh
 
-bench: $(VENV)/dev
-	$(BIN)/python -m bench $(ARGS)
+# An editable install starts slower, so what is timed is an ordinary one, made afresh.
+bench: $(VENV)/dev $(VENV)/bench
+	rm -rf build
+	$(VENV)/bench/bin/pip install --quiet --no-deps --force-reinstall .
+	BENCH_PATH="$(abspath $(VENV))/bench/bin" $(BIN)/python -m bench $(ARGS)
 
 stress: $(VENV)/dev
 	$(BIN)/python -m stress $(ARGS)
@@ -28,6 +31,11 @@ $(VENV)/installed: pyproject.toml
 
 $(VENV)/dev: $(VENV)/installed
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+$(VENV)/bench: pyproject.toml
+	$(PYTHON) -m venv $@
+	$@/bin/pip install --quiet . honcho
 	touch $@
 
 # Without npm, the tests that need it skip.

@@ -22,9 +22,11 @@ def is_same_process(pid: int, started: int) -> bool:
     return identify([pid]) == [(pid, started)]
 
 
-def send(pid: int, number: int) -> None:
+def send(pid: int, number: int) -> bool:
     with suppress(ProcessLookupError, PermissionError):
         os.kill(pid, number)
+        return True
+    return False
 
 
 class Tree:

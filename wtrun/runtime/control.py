@@ -137,9 +137,7 @@ def _stop_together(entries: Sequence[Entry]) -> None:
 
 def _signal_supervisor(record: Record, number: int) -> bool:
     is_there = report.is_in_reach(record) and tree.is_same_process(*record["supervisor"])
-    if is_there := is_there and record["supervisor"][0] != os.getpid():
-        tree.send(record["supervisor"][0], number)
-    return is_there
+    return is_there and record["supervisor"][0] != os.getpid() and tree.send(record["supervisor"][0], number)
 
 
 def _until(condition: Callable[[], bool], seconds: float) -> bool:

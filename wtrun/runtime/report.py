@@ -8,6 +8,7 @@ from wtrun.ports.listener import Listener
 from wtrun.process import system
 from wtrun.process.tree import Tree
 from wtrun.registry.record import Record, State
+from wtrun.runtime import enclosure
 from wtrun.storage import Document
 
 _PUBLIC = (
@@ -38,7 +39,7 @@ def is_listening(record: Record) -> bool:
     from wtrun.ports import listeners
 
     found = record["listener"]
-    if not found or not is_in_reach(record):
+    if not (found and is_in_reach(record) and enclosure.shares_network(record)):
         return bool(found)
     return listeners.is_open(
         Listener(found["host"], found["port"], found["inode"], found["pid"], found["fd"])

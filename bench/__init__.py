@@ -1,0 +1,1 @@
+"""`make bench`: wtrun beside its peers, in one run. docs/benchmarks.md gives the method."""
