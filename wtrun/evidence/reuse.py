@@ -44,6 +44,7 @@ class Lenders:
     ) -> None:
         """`edited` are the services that this worktree has changed."""
         self._edited = edited
+        self._edits_by_launch: dict[str, str] = {}
         self._workspace, self._options, self._changes = workspace, options, changes
         lasting = {w.name for w in workspace.worktree.repository.worktrees() if not scratch.is_scratch(w)}
         others = lasting - {workspace.worktree.name}
@@ -85,9 +86,17 @@ class Lenders:
             return f"the code that {_whose(record)} started from is not known"
         if files:
             return f"{_whose(record)} started from other code: {paths.summary(files)}"
-        if edits := staleness.describe(staleness.annotate([record])[0]):
+        if edits := self._edits_since_start(record):
             return f"{_whose(record)} may have reloaded what has {edits}"
         return None if self._has_same_settings(service, record) else f"{_whose(record)} has other settings"
+
+    def _edits_since_start(self, record: Record) -> str:
+        """Worked out for its whole worktree at once, which takes one git status."""
+        if record["launch"] not in self._edits_by_launch:
+            beside = [other for other in self._records if other["worktreeName"] == record["worktreeName"]]
+            for other, fields in zip(beside, staleness.annotate(beside), strict=True):
+                self._edits_by_launch[other["launch"]] = staleness.describe(fields)
+        return self._edits_by_launch[record["launch"]]
 
     def _calls_edited(self, record: Record) -> str | None:
         """Its connections may show a need that wtrun.toml leaves out."""
