@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from wtrun.errors import ConfigError, WtrunError
-from wtrun.evidence import commands, gates, receipt, receipt_files
+from wtrun.evidence import commands, gates, receipt_files
 from wtrun.evidence.changes import Changes
 from wtrun.evidence.gates import Call, Gate
 from wtrun.evidence.receipt import FAILED, NOT_RUN, PASSED, SKIPPED, Receipt
@@ -41,31 +41,31 @@ def check(
         from wtrun.evidence.plan import Plan
 
         options = options._replace(uses=Plan(workspace, options, base).uses)
-    with receipt.begin(workspace, options.uses) as draft:
-        with Stage(workspace, options) as stage:
-            for gate in known:
-                call = _call(gate, changes, names, every)
-                if call.applies and fail_fast and draft.has_failed:
-                    draft.note(gate.name, NOT_RUN, "an earlier gate failed")
-                elif call.applies:
-                    say(f"gate {gate.name}")
-                    row = _attempt(gate, workspace, options, stage, draft)
-                    say(": ".join(filter(None, (f"gate {gate.name} {row['status']}", row["reason"]))))
-                else:
-                    draft.note(gate.name, NOT_RUN, call.reason)
-        return {**draft.document(stage.started), "base": changes.document()}
+    draft = Receipt(workspace, options.uses)
+    with Stage(workspace, options) as stage:
+        for gate in known:
+            call = _call(gate, changes, names, every)
+            if call.applies and fail_fast and draft.has_failed:
+                draft.note(gate.name, NOT_RUN, "an earlier gate failed")
+            elif call.applies:
+                say(f"gate {gate.name}")
+                row = _attempt(gate, workspace, options, stage, draft)
+                say(": ".join(filter(None, (f"gate {gate.name} {row['status']}", row["reason"]))))
+            else:
+                draft.note(gate.name, NOT_RUN, call.reason)
+    return {**draft.document(stage.started), "base": changes.document()}
 
 
 def exec_with_receipt(workspace: Workspace, options: Options, path: str, run: Callable[[], Result]) -> int:
     """For `exec --receipt`. Returns the command's own status, whatever the verdict."""
     receipt_files.clear(path)
     lenders = borrowing.borrow(workspace, options.uses).lenders
-    with receipt.begin(workspace, options.uses) as draft:
-        witness, began = Witness(workspace, list(lenders.values())), time.monotonic()
-        result = run()
-        seconds = time.monotonic() - began
-        row = draft.note_run("exec", result, witness.testify(result.record, None), seconds)
-        document = draft.document()
+    draft = Receipt(workspace, options.uses)
+    witness, began = Witness(workspace, list(lenders.values())), time.monotonic()
+    result = run()
+    seconds = time.monotonic() - began
+    row = draft.note_run("exec", result, witness.testify(result.record, None), seconds)
+    document = draft.document()
     receipt_files.write(path, document)
     if document["verdict"] != PASSED and not result.status:
         say(

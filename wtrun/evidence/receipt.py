@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from typing import Any
 
 from wtrun.evidence import commands, tree
@@ -18,17 +17,12 @@ PASSED, FAILED, SKIPPED, NOT_RUN, INCOMPLETE = "passed", "failed", "skipped", "n
 EXIT_STATUS = {None: 0, PASSED: 0, FAILED: 1, INCOMPLETE: 3}
 
 
-@contextmanager
-def begin(workspace: Workspace, asked_to_borrow: Collection[str]) -> Iterator["Receipt"]:
-    with tree.watching(workspace.worktree) as tested:
-        yield Receipt(workspace, tested, asked_to_borrow)
-
-
 class Receipt:
-    def __init__(
-        self, workspace: Workspace, tested: tree.TestedTree, asked_to_borrow: Collection[str]
-    ) -> None:
-        self._workspace, self._tested, self._asked_to_borrow = workspace, tested, asked_to_borrow
+    """Made before the first gate runs."""
+
+    def __init__(self, workspace: Workspace, asked_to_borrow: Collection[str]) -> None:
+        self._workspace, self._asked_to_borrow = workspace, asked_to_borrow
+        self._tested = tree.TestedTree(workspace.worktree)
         self._started_at, self._began = timestamp(), time.monotonic()
         self._gates: list[Document] = []
         self._testimonies: dict[str, Testimony] = {}

@@ -2,8 +2,8 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 from wtrun.evidence import repository
@@ -12,29 +12,26 @@ from wtrun.project.worktree import Worktree
 from wtrun.runtime import code
 
 _MAX_LISTED = 1000
+_PLAIN = ("-c", "core.splitIndex=false", "-c", "index.sparse=false", "-c", "core.hooksPath=/dev/null")
+
+
+class _Tree(NamedTuple):
+    id: str | None = None  # None outside git
+    entries: frozenset[str] = frozenset()  # "MODE TYPE OBJECT\tPATH"
+    uncommitted: frozenset[str] = frozenset()
 
 
 class _Reading(NamedTuple):
     status: git.Status | None
-    tree: str | None  # None outside git.
+    tree: _Tree
     stamps: dict[str, tuple[int, int]]
 
 
-@contextmanager
-def watching(worktree: Worktree) -> Iterator["TestedTree"]:
-    with tempfile.TemporaryDirectory(prefix="wtrun-tree-") as folder:
-        yield TestedTree(worktree, folder)
-
-
 class TestedTree:
-    """Works out the id that `git add -A && git write-tree` would give, but writes only to `folder`."""
+    """Made before the run."""
 
-    def __init__(self, worktree: Worktree, folder: str) -> None:
+    def __init__(self, worktree: Worktree) -> None:
         self._worktree = worktree
-        self._aside = {"GIT_INDEX_FILE": f"{folder}/index", "GIT_OBJECT_DIRECTORY": f"{folder}/objects"}
-        os.makedirs(f"{folder}/objects/info")
-        with open(f"{folder}/objects/info/alternates", "wb") as alternates:
-            alternates.write(os.fsencode(f"{worktree.repository.git_folder}/objects\n"))
         self._snapshot = code.snapshot(worktree)["code"]
         self._before = self._read()
 
@@ -42,7 +39,7 @@ class TestedTree:
         """The tree as it was at the start, and what has happened to it since."""
         before, after = self._before, self._read()
         status = before.status or git.Status(None, None, [], [])
-        dirty = {*status.changed, *self._between(status.sha, before.tree)} if before.tree else set()
+        dirty = {*status.changed, *before.tree.uncommitted} if before.tree.id else set()
         changed = self._changes(after)
         touched = {path for path, _ in before.stamps.items() ^ after.stamps.items()}
         return {
@@ -50,8 +47,8 @@ class TestedTree:
             "worktreeName": self._worktree.name,
             "branch": status.branch,
             "sha": status.sha,
-            "tree": before.tree,
-            "dirty": bool(dirty) if before.tree else None,
+            "tree": before.tree.id,
+            "dirty": bool(dirty) if before.tree.id else None,
             "dirtyFiles": sorted(dirty)[:_MAX_LISTED],
             "dirtyCount": len(dirty),
             "changedDuringRun": bool(changed) if before.status and after.status else None,
@@ -61,7 +58,7 @@ class TestedTree:
 
     def _changes(self, after: _Reading) -> set[str]:
         """The snapshot also sees what no tree holds: edits within a submodule, and files outside git."""
-        changed = set(self._between(self._before.tree, after.tree))
+        changed = _differing(self._before.tree.entries, after.tree.entries)
         if self._snapshot and after.status:
             changed.update(code.changes(self._snapshot, self._worktree.root, after.status, ["."]) or ())
         return changed
@@ -70,33 +67,41 @@ class TestedTree:
         root = self._worktree.root
         if not self._worktree.repository.git_folder:
             found = code.outside_git(root)
-            return _Reading(found, None, _stamps(root, found.changed if found else []))
+            return _Reading(found, _Tree(), _stamps(root, found.changed if found else []))
         status = repository.status(self._worktree)
         tracked = repository.run(root, "ls-files", "-z", "-v").split("\0")[:-1]
         # git status does not look at files marked assume-unchanged or skip-worktree.
         marked = (row[2:] for row in tracked if row[0] == "S" or row[0].islower())
         hidden = [path for path in marked if os.path.lexists(f"{root}/{path}")]
         stamps = _stamps(root, [row[2:] for row in tracked] + status.untracked)
-        return _Reading(status, self._write_tree(status.sha, status.changed + hidden), stamps)
+        return _Reading(status, _tree(self._worktree, status.sha, status.changed + hidden), stamps)
 
-    def _write_tree(self, sha: str | None, changed: list[str]) -> str:
-        if sha and not changed:
-            return self._git("rev-parse", f"{sha}^{{tree}}")
-        self._git("read-tree", sha or "--empty")
+
+def _tree(worktree: Worktree, sha: str | None, changed: list[str]) -> _Tree:
+    """What `git add -A && git write-tree` would give. The repository's index and objects are left alone."""
+    committed = _entries(worktree.root, sha) if sha else frozenset()
+    if sha and not changed:
+        return _Tree(repository.run(worktree.root, "rev-parse", f"{sha}^{{tree}}"), committed)
+    with tempfile.TemporaryDirectory(prefix="wtrun-tree-") as folder:
+        os.makedirs(f"{folder}/objects/info")
+        with open(f"{folder}/objects/info/alternates", "wb") as alternates:
+            alternates.write(os.fsencode(f"{worktree.repository.git_folder}/objects\n"))
+        aside = {"GIT_INDEX_FILE": f"{folder}/index", "GIT_OBJECT_DIRECTORY": f"{folder}/objects"}
+        run = partial(repository.run, worktree.root, *_PLAIN, env=aside)
+        run("read-tree", sha or "--empty")
         options = ("--add", "--remove", "--replace", "--info-only", "-z", "--stdin")
-        self._git("update-index", *options, feed="".join(f"{path}\0" for path in changed))
-        return self._git("write-tree", "--missing-ok")
+        run("update-index", *options, feed="".join(f"{path}\0" for path in changed))
+        tree = run("write-tree", "--missing-ok")
+        entries = _entries(worktree.root, tree, aside)
+    return _Tree(tree, entries, frozenset(_differing(committed, entries)))
 
-    def _between(self, old: str | None, new: str | None) -> list[str]:
-        if not old or not new:
-            return []
-        return self._git("diff-tree", "-r", "-z", "--name-only", "--no-renames", old, new, "--").split("\0")[
-            :-1
-        ]
 
-    def _git(self, *arguments: str, feed: str = "") -> str:
-        plain = ("-c", "core.splitIndex=false", "-c", "index.sparse=false", "-c", "core.hooksPath=/dev/null")
-        return repository.run(self._worktree.root, *plain, *arguments, feed=feed, env=self._aside)
+def _entries(root: str, tree: str, env: dict[str, str] | None = None) -> frozenset[str]:
+    return frozenset(repository.run(root, "ls-tree", "-r", "-z", tree, env=env).split("\0")[:-1])
+
+
+def _differing(old: frozenset[str], new: frozenset[str]) -> set[str]:
+    return {entry.partition("\t")[2] for entry in old ^ new}
 
 
 def _stamps(root: str, files: list[str]) -> dict[str, tuple[int, int]]:
