@@ -29,7 +29,7 @@ def measure(bench):
 
 
 def cloning(bench, postgres):
-    """wtrun's figures are for the whole first `wtrun exec -- true` in a worktree."""
+    """The clone's time is what the first launch in a worktree takes over a later one."""
     base = servers.new_shop(postgres)
     postgres.sql(base, *FILLING)
     [(size,)] = postgres.admin(f"SELECT pg_database_size('{base}')")
@@ -42,23 +42,30 @@ def cloning(bench, postgres):
             postgres.admin("CHECKPOINT")  # So that nobody pays for the writes of the one before.
             with postgres.connect(base) if in_use else nullcontext():
                 seconds = timed(cart, *argv)()
-            (clone,) = postgres.databases(base) - {base}
+            (clone,) = postgres.databases(base) - existing
             postgres.drop(clone)
             return seconds
 
         return contender
 
+    later = cart.worktree("later")
+    later.wtrun("db", "create")
+    existing = postgres.databases(base)
     contenders = {
+        "later": timed(later, *LAUNCH),
         "wtrun": cloner(*LAUNCH),
         "in use": cloner(*LAUNCH, in_use=True),
         "createdb -T": cloner(*createdb, "-T", base, f"{base}_bare"),
         "createdb -T -S file_copy": cloner(*createdb, "-T", base, "-S", "file_copy", f"{base}_bare"),
     }
     bare = bench.medians(contenders, rounds=7)
-    idle, in_use = bare.pop("wtrun"), bare.pop("in use")
-    work = f"first launch, cloning {size / 1e6:.0f} MB of PostgreSQL"
-    bench.report(work, idle, against=bare, aim="1.2 x createdb -T")
-    bench.report("the same while the base is in use", in_use, against={"createdb -T": bare["createdb -T"]})
+    first, in_use, launch = bare.pop("wtrun"), bare.pop("in use"), bare.pop("later")
+    work = f"clone {size / 1e6:.0f} MB of PostgreSQL"
+    bench.report(work, first - launch, against=bare, aim="1.2 x createdb -T")
+    bench.report("the whole first launch, with that clone", first, against=bare)
+    bench.report(
+        "the clone while the base is in use", in_use - launch, against={"createdb -T": bare["createdb -T"]}
+    )
 
 
 def launching(bench, running):

@@ -90,6 +90,11 @@ def test_a_failing_state_command_gives_unknown(machine, sqlite):
     assert cart.launch("api")["database"]["migrationState"] == "unknown"
 
 
+def test_the_state_is_recorded_even_if_no_setting_names_the_database(machine):
+    facts = project(machine, {}, database_table(migration_state="echo 42")).launch("api")["database"]
+    assert (facts["identifier"], facts["owner"], facts["migrationState"]) == ("shop", None, "42")
+
+
 def test_a_migration_does_not_outlive_a_killed_launch(machine, sqlite):
     _, cart, _ = shop_on(machine, sqlite, database_table(migrate="trap '' TERM; touch started; sleep 600"))
     launch = cart.start("wtrun", "exec", "--", "true")

@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wtrun.data.names import clone_name
-from wtrun.data.variables import may_name_a_store
+from wtrun.data.variables import NO_SERVER, may_name_a_store
 from wtrun.errors import ConfigError
 from wtrun.project import names
 from wtrun.project.placeholders import Lookup
@@ -85,7 +85,7 @@ def prepare(asked: Asked, databases: Databases, env: Mapping[str, str], lookup: 
     if migrations.belong_to_a_sibling():
         return databases
     migrations.apply_if_due()
-    record = databases.record or {"identifier": databases.name}
+    record = databases.record or _name_only(databases.name)
     return databases._replace(record={**record, "migrationState": migrations.state()})
 
 
@@ -105,6 +105,16 @@ def throwaway(asked: Asked) -> Iterator[Databases]:
             if placement.is_throwaway:
                 stack.callback(forget_applied, placer.ledger, placement.identity)
         yield _announced(asked, placements)
+
+
+def _name_only(name: str) -> dict[str, Any]:
+    """With no setting to read, all that wtrun knows is the DB_NAME that it set."""
+    from wtrun.data.address import Address, Spelling
+    from wtrun.data.settings import Store
+    from wtrun.runtime.placement import Placement
+
+    store = Store(Address(NO_SERVER, name), {NAME_VARIABLE: Spelling()})
+    return {**Placement(store, name, None).facts(), "others": []}
 
 
 def _may_have_database(asked: Asked) -> bool:

@@ -22,9 +22,7 @@ SOCKET_FOLDERS = ("/var/run/postgresql", "/run/postgresql", "/tmp")
 # FILE_COPY costs two checkpoints, but does not write the whole database a second time into the WAL.
 FILE_COPY_FROM_BYTES = 32 << 20
 
-MARK = f"""
-    SELECT coalesce(substring(shobj_description(oid, 'pg_database') FROM '^{MARK_PREFIX}.*'), 'oid ' || oid)
-    FROM pg_database WHERE datname = current_database()"""
+MARK = "SELECT oid, shobj_description(oid, 'pg_database') FROM pg_database WHERE datname = current_database()"
 SESSIONS = """
     SELECT datname, coalesce(client_port, 0), application_name FROM pg_stat_activity
     WHERE datname IS NOT NULL AND usesysid IS NOT NULL AND pid <> pg_backend_pid()"""
@@ -62,9 +60,10 @@ class PostgreSQL(SqlServer):
 
     def mark(self, name: str) -> str | None:
         try:
-            return self.ask(name, MARK)[0][0]
+            [(oid, comment)] = self.ask(name, MARK)
         except NoSuchDatabaseError:
             return None
+        return comment if comment.startswith(MARK_PREFIX) else f"oid {oid}"
 
     def sessions(self) -> list[Session]:
         rows = self.ask("postgres", SESSIONS)
