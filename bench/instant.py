@@ -22,7 +22,7 @@ def procfile(program, count):
 
 
 def until_listening(checkout, *argv, count=1, meanwhile=None):
-    """A contender: the seconds from launch until `count` children listen, or else what `meanwhile` measures."""
+    """A contender: the seconds from launch until `count` children listen, or what `meanwhile` measures."""
 
     def contender():
         fifo = checkout.machine.folder / "listening"
