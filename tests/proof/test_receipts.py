@@ -70,6 +70,18 @@ def test_the_receipt_replaces_a_link_that_the_command_planted_and_may_go_to_a_st
     assert json.loads(shop.wtrun("exec", "--receipt", "/dev/stdout", "true").stdout)["verdict"] == "passed"
 
 
+def test_the_receipt_does_not_follow_a_folder_that_the_command_turned_into_a_link(shop):
+    precious = shop.write("../outside/receipt.json", "mine")
+    (shop.path / "out").mkdir()
+    flags = ("exec", "--receipt", "out/receipt.json", "--", "sh", "-c")
+    shop.wtrun(*flags, "rmdir out && mkdir out")
+    assert json.loads((shop.path / "out/receipt.json").read_text())["verdict"]
+    assert (
+        "no receipt was written" in shop.wtrun(*flags, "rmdir out && ln -s ../outside out", status=1).stderr
+    )
+    assert precious.read_text() == "mine"
+
+
 def test_services_are_those_really_reached_and_those_that_they_reached(machine):
     own = ports.fixed_port()
     gates = {

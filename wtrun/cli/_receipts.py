@@ -20,20 +20,20 @@ def receipt_options(function: F) -> F:
 
 def deliver(make: Callable[[], Document], path: str | None, *, as_json: bool, markdown: bool) -> int:
     """Returns the status that the verdict calls for."""
-    from wtrun.evidence import receipt_files, receipt_text
+    from wtrun.evidence import receipt_text
     from wtrun.evidence.receipt import EXIT_STATUS
+    from wtrun.evidence.receipt_file import ReceiptFile
 
     if as_json and markdown:
         raise ConfigError(
             "--json and --markdown do not go together", "for both, use --json --receipt FILE.md"
         )
-    if path:
-        receipt_files.clear(path)
+    file = ReceiptFile(path) if path else None
     receipt = make()
     if as_json:
         print_json(**receipt)
     else:
         print_text(receipt_text.markdown(receipt) if markdown else receipt_text.plain(receipt))
-    if path:
-        receipt_files.write(path, receipt)
+    if file:
+        file.write(receipt)
     return EXIT_STATUS[receipt["verdict"]]

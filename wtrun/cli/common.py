@@ -45,6 +45,25 @@ def service_names(_: click.Context, __: click.Parameter | None, start: str) -> l
     return sorted(name for name in known if name.startswith(start))
 
 
+def _handover_names(_: click.Context, __: click.Parameter, start: str) -> list[str]:
+    from wtrun.ports import handovers
+
+    return [name for name in handovers.choices() if name.startswith(start)]
+
+
+def _things_to_borrow(_: click.Context, __: click.Parameter, start: str) -> list[str]:
+    from wtrun.runtime.workspace import Workspace
+
+    try:
+        workspace = Workspace()
+        live = {(e.record["service"], e.record["worktreeName"]) for e in workspace.registry.services()}
+        live |= {("database", worktree.name) for worktree in workspace.worktree.repository.worktrees()}
+    except (WtrunError, OSError):
+        return []
+    offers = (f"{name}={lender}" for name, lender in live if lender != workspace.worktree.name)
+    return sorted(offer for offer in offers if offer.startswith(start))
+
+
 def _uses(_: click.Context, __: click.Parameter, values: Sequence[str]) -> dict[str, str]:
     pairs = [value.partition("=")[::2] for value in values]
     if not all(name and worktree for name, worktree in pairs):
@@ -58,14 +77,20 @@ def json_option(function: F) -> F:
 
 def use_option(function: F) -> F:
     text = "Borrow a service, or the database, from another worktree: its name, branch or path."
-    return click.option("--use", "uses", multiple=True, metavar="NAME=WORKTREE", callback=_uses, help=text)(
-        function
-    )
+    return click.option(
+        "--use",
+        "uses",
+        multiple=True,
+        metavar="NAME=WORKTREE",
+        callback=_uses,
+        shell_complete=_things_to_borrow,
+        help=text,
+    )(function)
 
 
 def handover_option(function: F) -> F:
     text = "How the port reaches the command: auto, intercept, lease or inherit."
-    return click.option("--handover", metavar="KIND", help=text)(function)
+    return click.option("--handover", metavar="KIND", shell_complete=_handover_names, help=text)(function)
 
 
 def ready_timeout_option(function: F) -> F:

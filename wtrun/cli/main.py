@@ -66,10 +66,17 @@ def wtrun() -> None:
       wtrun up                    start the Procfile's or wtrun.toml's services
       wtrun exec -- npm test      run a command against this worktree's services
       wtrun ps                    list what runs, in every worktree
+      wtrun init                  write a wtrun.toml for this repository
 
     \b
     Exit status: the command's own; 125 if wtrun could not launch it, 126 if it
     is not executable, 127 if it is not found; 2 for a usage or config error.
+
+    \b
+    Shell completion, for bash, zsh and fish:
+      eval "$(_WTRUN_COMPLETE=bash_source wtrun)"
+      eval "$(_WTRUN_COMPLETE=zsh_source wtrun)"
+      _WTRUN_COMPLETE=fish_source wtrun | source
     """
 
 

@@ -42,4 +42,6 @@ def command(watch: bool, as_json: bool) -> None:
         print_text(clear + render(records, workspace.worktree.name, colour=wants_colour(1)))
         if not watch:
             return
+        if not clear:
+            print_text("")
         time.sleep(_REFRESH_SECONDS)

@@ -5,10 +5,11 @@ import time
 from collections.abc import Callable, Sequence
 
 from wtrun.errors import ConfigError, WtrunError
-from wtrun.evidence import commands, gates, receipt_files
+from wtrun.evidence import commands, gates
 from wtrun.evidence.changes import Changes
 from wtrun.evidence.gates import Call, Gate
 from wtrun.evidence.receipt import FAILED, NOT_RUN, PASSED, SKIPPED, Receipt
+from wtrun.evidence.receipt_file import ReceiptFile
 from wtrun.evidence.stage import Stage
 from wtrun.evidence.witness import Witness
 from wtrun.runtime import borrowing
@@ -58,7 +59,7 @@ def check(
 
 def exec_with_receipt(workspace: Workspace, options: Options, path: str, run: Callable[[], Result]) -> int:
     """For `exec --receipt`. Returns the command's own status, whatever the verdict."""
-    receipt_files.clear(path)
+    file = ReceiptFile(path)
     lenders = borrowing.borrow(workspace, options.uses).lenders
     draft = Receipt(workspace, options.uses)
     witness, began = Witness(workspace, list(lenders.values())), time.monotonic()
@@ -66,7 +67,7 @@ def exec_with_receipt(workspace: Workspace, options: Options, path: str, run: Ca
     seconds = time.monotonic() - began
     row = draft.note_run("exec", result, witness.testify(result.record, None), seconds)
     document = draft.document()
-    receipt_files.write(path, document)
+    file.write(document)
     if document["verdict"] != PASSED and not result.status:
         say(
             "\n  ".join(

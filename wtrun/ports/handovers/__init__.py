@@ -80,10 +80,13 @@ def load(name: str) -> type[Handover]:
     return handover
 
 
+def choices() -> list[str]:
+    return ["auto", *sorted(file[:-3] for file in storage.list_folder(__path__[0]) if file[0] != "_")]
+
+
 def check_name(name: str, where: str) -> str:
-    known = sorted(file[:-3] for file in storage.list_folder(__path__[0]) if file[0] != "_")
-    if name != "auto" and name not in known:
-        raise ConfigError(f"{where}: there is no handover {name!r}", f"choose auto, {', '.join(known)}")
+    if name not in choices():
+        raise ConfigError(f"{where}: there is no handover {name!r}", f"choose {', '.join(choices())}")
     return name
 
 
