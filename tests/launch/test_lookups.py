@@ -119,7 +119,7 @@ def test_damaged_state_heals_and_newer_state_is_refused_untouched(shop):
     ports = shop.path / ".git/wtrun/ports.json"
     path.write_text('{"version": 1, "serv')
     ports.write_text("")
-    assert until(lambda: shop.service("api"))["pid"] == record["pid"]
+    assert shop.service("api")["pid"] == record["pid"]
     shop.wtrun("down")
     assert shop.launch("api")["port"] == record["port"]
 

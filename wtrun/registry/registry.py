@@ -2,6 +2,7 @@
 
 import errno
 import os
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -11,6 +12,7 @@ from wtrun import storage
 from wtrun.registry.record import Record
 
 ORDERS = "orders"
+_REPAIR_SECONDS = 3.0  # A supervisor looks at its record every second.
 
 
 class Entry:
@@ -108,7 +110,11 @@ class Registry:
 
     def services(self, worktree: str | None = None) -> list[Entry]:
         """The live services, in order of worktree and name."""
-        found = [entry for entry in self.entries(worktree) if entry.record.get("oneOff") is False]
+        entries, deadline = list(self.entries(worktree)), time.monotonic() + _REPAIR_SECONDS
+        for entry in entries:  # To pass over a damaged record would be to say that its service had stopped.
+            while "service" not in entry.record and time.monotonic() < deadline and entry.current():
+                time.sleep(0.01)
+        found = [entry for entry in entries if entry.record.get("oneOff") is False]
         return sorted(found, key=lambda entry: (entry.record["worktree"], entry.record["service"]))
 
     def logs(self, worktree: str) -> dict[str, str]:
