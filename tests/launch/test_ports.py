@@ -110,21 +110,6 @@ def test_a_full_range_and_ports_that_browsers_refuse(shop):
         )
 
 
-def test_launches_at_once_over_two_repositories_all_get_distinct_ports(machine, handover):
-    low = int(machine.env["WTRUN_PORT_RANGE"].partition("-")[0])
-    machine.env["WTRUN_PORT_RANGE"] = f"{low}-{low + 59}"
-    repositories = [machine.repository("one"), machine.repository("two")]
-    for _ in range(2 if handover == "intercept" else 1):
-        fronts = [repositories[n % 2].start("wtrun", f"s{n}", "-d", "--", *SERVER) for n in range(20)]
-        assert [front.finish() for front in fronts] == [0] * 20, [front.err.text for front in fronts]
-        records = [record for repository in repositories for record in repository.ps()]
-        assert len({record["port"] for record in records}) == 20
-        assert all(ask(record["url"])["pid"] == record["pid"] for record in records)
-        for repository in repositories:
-            repository.wtrun("down")
-        machine.until_empty()
-
-
 def test_the_relay_carries_large_bodies_both_ways_and_half_closes(shop):
     own = fixed_port()
     body = f"""

@@ -87,6 +87,10 @@ class Machine:
         self._started.append(process)
         return process
 
+    def release_ended(self):
+        """A long run would use up its descriptors."""
+        self._started = [process for process in self._started if process.poll() is None]
+
     def processes(self):
         """Every live process that this test started, at any depth."""
         found = []

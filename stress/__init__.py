@@ -1,0 +1,1 @@
+"""Long runs under load and under faults. The tests run short ones."""
