@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 
 from wtrun import storage
-from wtrun.ports import locks
+from wtrun.ports import handovers, locks
 from wtrun.ports.assignments import Assignments
 from wtrun.ports.own_port import OwnPort
 from wtrun.ports.reservation import Reservation
@@ -70,7 +70,7 @@ class Launch:
 
     def reserve(self, assignments: Assignments, say: Say) -> None:
         workspace, service, slot = self.workspace, self.instance.service, self.instance.slot
-        loopback = self.handovers == ["inherit"]
+        loopback = handovers.load(self.handovers[0]).loopback_only
         if service.pin:
             port = service.pin + self.instance.number - 1
             self.reservation = reserving.pin(workspace, self.name, port, loopback)
@@ -89,7 +89,7 @@ class Launch:
         assert self.reservation
         self.reservation.close()
         with self.workspace.editing() as assignments:
-            loopback = self.handovers == ["inherit"]
+            loopback = handovers.load(self.handovers[0]).loopback_only
             self.reservation = reserving.move(self.workspace, assignments, self.instance.slot, loopback, say)
         self.sign_ports()
         self.registration.update({"port": self.port})
