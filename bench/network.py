@@ -66,11 +66,16 @@ def requests(bench, shop):
     for kind in ("auto", "lease"):
         record = shop.launch(kind, "node", "-e", NODE_SERVER, fixed_port(), flags=["--handover", kind])
         ports[record["handover"]] = record["port"]
+    if bench.has("socat"):  # A relay in C shows how much is owed to the extra hop alone.
+        ports["socat"] = fixed_port()
+        listen = f"TCP-LISTEN:{ports['socat']},fork,reuseaddr,nodelay,bind=127.0.0.1"
+        shop.start("socat", listen, f"TCP:127.0.0.1:{ports['bare']},nodelay")
+        until(lambda: fetch(f"http://127.0.0.1:{ports['socat']}"))
     for how, keep_alive in (("one connection", True), ("a connection each", False)):
         found = bench.medians(
             {name: request_rate(port, keep_alive=keep_alive) for name, port in ports.items()}, 21
         )
         against = {"bare": found.pop("bare")}
         for kind, rate in found.items():
-            aim = "0.7" if kind == "lease" else "0.98"
+            aim = {"lease": "0.7", "intercept": "0.98"}.get(kind, "")
             bench.report(f"requests under {kind}, {how}", rate, "/s", against=against, aim=aim)

@@ -25,6 +25,10 @@ HEAVY = {
     "pymysql",
     "yaml",
     "mcp",
+    "inspect",
+    "uuid",
+    "logging",
+    "pathlib",
 }
 
 
@@ -53,7 +57,8 @@ def test_everyday_commands_load_nothing_heavy(shop):
         lines = shop.run(PYTHON, "-X", "importtime", *arguments).stderr.splitlines()
         return {line.rpartition("|")[2].strip() for line in lines}
 
-    unavoidable = loaded("-c", "import click")
+    unavoidable = loaded("-c", "pass")
+    shop.commit({".env": "A=${HOME}\n"})
     shop.launch("api")
     for command in (["x", "--", "true"], ["exec", "--", "true"], ["ps", "--json"], ["url", "api"], ["env"]):
         assert not (loaded("-m", "wtrun", *command) - unavoidable) & HEAVY

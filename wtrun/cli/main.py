@@ -4,6 +4,10 @@ import gc
 
 gc.disable()  # Imports make no garbage, yet collecting during them costs a twentieth of a launch.
 
+from wtrun.cli._quick_start import import_click
+
+import_click()
+
 import os
 import signal
 import sys
@@ -32,6 +36,7 @@ class Commands(click.Group):
             return None
         command: click.Command = import_module(f"wtrun.cli.{cmd_name}").command
         command.name = cmd_name
+        gc.freeze()
         gc.enable()
         return command
 

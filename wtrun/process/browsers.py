@@ -6,16 +6,13 @@ import re
 from wtrun.process import system
 
 # Linux cuts a process's name at 15 characters.
-_NAMES = re.compile(
-    r"xdg-open|gio|gnome-open|kde-open5?|wslview|x-www-browser|sensible-browse.?|gnome-www-brows.*"
+_NAMES = (
+    r"(?i)xdg-open|gio|gnome-open|kde-open5?|wslview|x-www-browser|sensible-browse.?|gnome-www-brows.*"
     r"|chrome|chromium(-browse.?)?|google[- ]chrome.*|msedge|microsoft[- ]edge.*|brave([- ]browser.*)?"
-    r"|firefox(-bin|-esr)?|librewolf|zen(-bin)?|vivaldi(-bin)?|opera|epiphany|falkon|qutebrowser",
-    re.IGNORECASE,
+    r"|firefox(-bin|-esr)?|librewolf|zen(-bin)?|vivaldi(-bin)?|opera|epiphany|falkon|qutebrowser"
 )
 # A browser that a program drives is that program's. The last two mark a browser's own subprocesses.
-_NOT_THE_USERS = re.compile(
-    r" --?(headless|remote-debugging|enable-automation|marionette|juggler|type=|contentproc)"
-)
+_NOT_THE_USERS = r" --?(headless|remote-debugging|enable-automation|marionette|juggler|type=|contentproc)"
 
 
 def is_users_browser(pid: int) -> bool:
@@ -23,8 +20,8 @@ def is_users_browser(pid: int) -> bool:
     if not status:
         return False
     chosen = os.path.basename(os.environ.get("BROWSER", ""))[:15]
-    named = status.name[:15] == chosen or _NAMES.fullmatch(status.name)
-    return bool(named) and not _NOT_THE_USERS.search(" ".join(system.command_line(pid)))
+    named = status.name[:15] == chosen or re.fullmatch(_NAMES, status.name)
+    return bool(named) and not re.search(_NOT_THE_USERS, " ".join(system.command_line(pid)))
 
 
 def is_within_users_browser(pid: int, *, below: int) -> bool:

@@ -4,6 +4,8 @@ import io
 import os
 import re
 from collections.abc import Mapping, Sequence
+from functools import cache
+from types import ModuleType
 from typing import NamedTuple
 
 from wtrun import storage
@@ -21,11 +23,23 @@ class Assignment(NamedTuple):
     literal: bool  # In single quotes, so ${…} stays.
 
 
-def parse(text: str, path: str) -> list[Assignment]:
-    from dotenv.parser import parse_stream
+@cache
+def _dotenv(name: str) -> ModuleType:
+    """One of python-dotenv's modules alone. The package brings logging and pathlib: a fifth of a launch."""
+    from importlib.machinery import PathFinder
+    from importlib.util import find_spec, module_from_spec
 
+    package = find_spec("dotenv")
+    spec = package and PathFinder.find_spec(f"dotenv.{name}", package.submodule_search_locations)
+    assert spec and spec.loader, "python-dotenv is a dependency"
+    module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def parse(text: str, path: str) -> list[Assignment]:
     assignments = []
-    for key, value, original, failed in parse_stream(io.StringIO(text)):
+    for key, value, original, failed in _dotenv("parser").parse_stream(io.StringIO(text)):
         if failed:
             blank = original.string[: len(original.string) - len(original.string.lstrip())]
             raise ConfigError(
@@ -78,14 +92,12 @@ def keys_in_siblings(folder: str) -> set[str]:
 
 def expand(assignments: Sequence[Assignment], above: Mapping[str, str]) -> dict[str, str]:
     """The files' values. In ${NAME}, what stands `above` the files wins over their own lines."""
-    if not assignments:
-        return {}
-    from dotenv.variables import parse_variables
-
     values: dict[str, str] = {}
     visible = dict(above)
     for key, value, literal in assignments:
-        parts = [value] if literal else [part.resolve(visible) for part in parse_variables(value)]
+        parts = [value]
+        if "${" in value and not literal:
+            parts = [part.resolve(visible) for part in _dotenv("variables").parse_variables(value)]
         if sum(map(len, parts)) > _MAX_VALUE:
             raise ConfigError(f"{key} in the env file is longer than the limit of {_MAX_VALUE:,} characters")
         values[key] = "".join(parts)

@@ -28,7 +28,9 @@ def parse(text: str, path: str) -> dict[str, str]:
 
 def read_defaults(path: str) -> dict[str, str]:
     """.foreman is YAML, but only ever flat `key: value` lines."""
-    text = re.sub(r"(?m)^(---[ \t]*$|:(?=\w))", "", storage.read_text(path) or "")
+    if not (text := storage.read_text(path)):
+        return {}
+    text = re.sub(r"(?m)^(---[ \t]*$|:(?=\w))", "", text)
     values = {key: re.sub(r"(^|\s)#.*", "", value) for _, key, value in _lines(text, path, "KEY: VALUE")}
     return {key: value.strip().strip("\"'") for key, value in values.items() if value}
 

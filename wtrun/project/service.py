@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 MAX_SERVICES = 500
 NOTHING: Mapping[str, Any] = MappingProxyType({})
 
-_WORKER_WORDS = "worker|jobs?|consumer|clock|scheduler|sidekiq|celery|resque|queue|cron|clockwork"
+_WORKER_WORDS = {"job", "clock", "resque", "queue", "cron", "clockwork", "beat"}
+_WORKER_STARTS = ("worker", "celery", "sidekiq")
+_WORKER_ENDS = ("worker", "consumer", "scheduler")
 _WATCHER_WORDS = {"css", "js", "tailwind", "tailwindcss", "sass", "esbuild", "tsc", "watch", "watcher"}
 _SERVER_WORDS = {"web", "api", "ui", "dashboard", "flower", "server"}
 
@@ -54,8 +56,10 @@ class Service(NamedTuple):
 def is_worker_name(name: str) -> bool:
     """worker, mail_worker, celerybeat, worker2; but not celery-flower, jobs-api or css-worker-watch."""
     words = _words(name)
-    pattern = rf"\w*(worker|consumer|scheduler)s?|(celery|sidekiq|worker)\w*|({_WORKER_WORDS})s?|beat"
-    return any(re.fullmatch(pattern, word) for word in words) and not words & (_WATCHER_WORDS | _SERVER_WORDS)
+    return not words & (_WATCHER_WORDS | _SERVER_WORDS) and any(
+        word in _WORKER_WORDS or word.startswith(_WORKER_STARTS) or word.endswith(_WORKER_ENDS)
+        for word in (word.removesuffix("s") for word in words)
+    )
 
 
 def _words(name: str) -> set[str]:

@@ -31,7 +31,7 @@ class Files(NamedTuple):
     @property
     def port(self) -> int | None:
         value = {key: value for key, value, _ in self.assignments}.get("PORT", "").strip()
-        return int(value) if re.fullmatch("[0-9]{1,5}", value) and 0 < int(value) < 65536 else None
+        return int(value) if value and re.fullmatch("[0-9]{1,5}", value) and 0 < int(value) < 65536 else None
 
 
 class Prepared(NamedTuple):
@@ -149,7 +149,7 @@ class Environment:
         """Only the values that wtrun sets or changes."""
         ours: dict[str, str] = {}
         in_file = files.port
-        for key, value in env.items():
+        for key, value in env.items() if in_file or self._owners else ():
             if ":" in value:
                 local = addresses.make_local(value, self._moves(key, value, in_file, instance))
                 ours |= {key: local} if local != value else {}

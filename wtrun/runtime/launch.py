@@ -120,9 +120,7 @@ class Launch:
         self.prepared = prepared
         self.addresses = environment.addresses(self.folder, instance, self.port)
         self.own.in_env_file = environment.files(self.folder).port
-        self.registration.update(
-            {"database": prepared.databases.record, "uses": environment.borrowed.lenders}
-        )
+        self.record.update({"database": prepared.databases.record, "uses": environment.borrowed.lenders})
 
     def prepare_afresh(self, say: Say) -> None:
         """From the project's files as they are now."""

@@ -31,7 +31,7 @@ class Progress:
         self.probes = probes
         self._launch, self._tree, self._watch, self._on_up = launch, tree, watch, on_up
         self._is_over = False
-        self._has_survived = False
+        self._has_survived = self._has_stored = False
         self._announced: str | None = ""
         self._server_since = 0
         self._timer = loop.call_later(_SURVIVAL_SECONDS, self._survive)
@@ -60,9 +60,12 @@ class Progress:
             self.has_listened = True
             self.learn()
         state = self._state()
-        launch.registration.update(
-            {**self._listener_facts(), "state": state, "tree": [*map(list, self._tree.seen)]}
-        )
+        changes: Record = {**self._listener_facts(), "state": state, "tree": [*map(list, self._tree.seen)]}
+        if state == "starting" and self._has_stored and not self._has_survived:
+            launch.record.update(changes)  # A write would delay the start, and one is about to follow.
+        else:
+            launch.registration.update(changes)
+            self._has_stored = True
         if (
             state != "starting"
             and (watch.url or self._has_survived)

@@ -77,10 +77,11 @@ class Supervisor:
             signal.signal(number, signal.SIG_IGN)
         signals.let_through()
         own = list(tree.identify([os.getpid()])[0])
-        self._launch.registration.update({"supervisor": own, "log": self._stdio.log_path})
+        self._launch.record.update({"supervisor": own, "log": self._stdio.log_path})
         try:
             if at_once:
                 self._start()
+            self._launch.registration.update({})
             self._loop.run(until=lambda: self._is_done)
         except Exception:
             import traceback
@@ -99,7 +100,7 @@ class Supervisor:
                 self._start_afresh() if self._launch.prepared.awaits else self._start()
             case {"order": "code"} if not self._launch.knows_its_code:
                 self._launch.knows_its_code = True
-                self._launch.registration.update(message["facts"])
+                self._launch.record.update(message["facts"])
                 self._refresh()
             case {"order": "detach"}:
                 self._is_detached = True
@@ -159,6 +160,8 @@ class Supervisor:
     def _refresh(self) -> None:
         if self._progress:
             self._progress.refresh()
+        else:
+            self._launch.registration.update({})
 
     def _announce(self) -> None:
         self._second_tries = 0
