@@ -1,5 +1,6 @@
 import argparse
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -13,7 +14,7 @@ _INSIDE = "STRESS_HAS_OWN_MOUNTS"
 
 parser = argparse.ArgumentParser("python -m stress", description="See docs/stress.md.")
 parser.add_argument("--only", choices=["crowd", "faults"])
-parser.add_argument("--handover", action="append", choices=faults.HANDOVERS, help="default: each in turn")
+parser.add_argument("--handover", action="append", choices=[*faults.HANDOVERS, "portable"])
 parser.add_argument("--launches", type=int, default=500)
 parser.add_argument("--at-once", type=int, default=50)
 parser.add_argument("--operations", type=int, default=2000)
@@ -39,6 +40,7 @@ def run(title, handover, work, *arguments):
     print(f"{title}, {handover}: no violation in {time.monotonic() - began:.0f} s; {result}", flush=True)
 
 
+signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it cleans up.
 for handover in given.handover or faults.HANDOVERS:
     if given.only != "faults":
         run("crowd", handover, crowd.run, given.launches, given.at_once)

@@ -6,7 +6,7 @@ from random import Random
 from stress.operations import WEIGHTS
 from stress.world import World
 
-HANDOVERS = ("intercept", "inherit", "lease", "portable")
+HANDOVERS = ("intercept", "inherit", "lease")
 
 
 def run(machine, handover, operations, worktrees, seed):

@@ -95,7 +95,7 @@ def kill(world, chance):
     supervisor, shell, server = service.pids
     victims = [[supervisor], [shell], [server]]
     if service.front:
-        victims += [[service.front.pid], [service.front.pid, supervisor]]
+        victims += [[service.front.pid], [supervisor, service.front.pid]]
     chosen = chance.choice(victims)
     send(chosen, signal.SIGSTOP)  # So that neither of two can act on the other's death.
     send(chosen)
@@ -150,7 +150,7 @@ def reuse_pids(world, chance):
     path = world.record_file(service)
     everyone = [*([service.front.pid] if service.front else []), *service.pids]
     send(everyone, signal.SIGSTOP)
-    send(everyone)
+    send(reversed(everyone))  # Children first: a stopped group that loses its parent is woken.
     world.expect_gone(service)
     record, pids = json.loads(path.read_text()), [bystander.pid for bystander in world.bystanders]
     record["supervisor"][0], record["pid"] = pids[:2]

@@ -165,3 +165,12 @@ def test_a_configured_command_runs_in_its_folder(shop):
     shop.write("apps/api/.env", "NEAR=1\n")
     answer = ask((shop / "docs").json("run", "api", "-d", env={"PWD": "/"})["service"]["url"])
     assert answer["cwd"] == answer["env"]["PWD"] == f"{shop.path}/apps/api" and answer["env"]["NEAR"] == "1"
+
+
+def test_values_arrive_as_saved_under_a_locale_that_is_not_utf_8(shop):
+    shop.write(".env", "FROM_FILE=café\n")
+    shop.write("wtrun.toml", '[env]\nFROM_CONFIG = "caf\\u00e9"\n')
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    exported = shop.exported(env=ascii_only)
+    assert (exported["FROM_FILE"], exported["FROM_CONFIG"], exported["LC_ALL"]) == ("café", "café", "C")
+    assert "FROM_FILE='café'" in shop.wtrun("env", env=ascii_only).stdout

@@ -86,6 +86,8 @@ def wtrun() -> None:
 
 
 def main() -> NoReturn:
+    if sys.getfilesystemencoding() != "utf-8":  # The project's files are UTF-8, whatever the locale.
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     _open_standard_streams()
     try:
         status = wtrun.main(prog_name="wtrun", standalone_mode=False) or 0

@@ -13,11 +13,6 @@ class Clone(NamedTuple):
     entry: Entry
     found_mark: str | None  # None if the server could not be asked
 
-    @property
-    def is_replaced(self) -> bool:
-        """Dropped and created again by another tool, as `rails db:reset` does: in use, but not wtrun's."""
-        return self.found_mark not in (None, self.entry.mark)
-
 
 class Request(NamedTuple):
     engine: Engine
