@@ -35,6 +35,7 @@ def test_a_job_is_taken_only_by_its_own_worktrees_worker(machine, redis):
 
     for name, jobs in until(taken).items():
         assert [job.split()[0] for job in jobs] == [name] * 20
+    assert f"redis {number(checkouts['cart'])}" in main.wtrun("ps").stdout
 
 
 def test_each_number_of_the_project_gets_a_free_one(machine, redis):

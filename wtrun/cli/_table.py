@@ -47,12 +47,13 @@ def _heading(record: Record, here: str) -> str:
 
 def _row(record: Record, fields: Document) -> tuple[str, ...]:
     memory = sum(map(system.memory, report.processes(record)))
-    database = printable(os.path.basename(record["database"]["identifier"])) if record["database"] else "-"
+    facts = record["database"]
+    database = printable(os.path.basename(database_use.label(facts))) if facts else "-"
     return (
         *(record["service"], fields["state"], record["url"] or "-", str(record["pid"] or "-")),
         _uptime(record["startedAt"]),
         f"{memory / 2**20:.0f} MiB" if memory else "-",
-        database + (" (shared)" if record["database"] and record["database"].get("shared") else ""),
+        database + (" (shared)" if facts and facts.get("shared") else ""),
     )
 
 

@@ -74,7 +74,7 @@ def _lines(shown: Document) -> list[str]:
         "code": code + (", with uncommitted changes" if shown["dirty"] else ""),
         "stale": staleness.describe(shown),
         "process": f"pid {shown['pid']} ({shown['program']}) in {shown['cwd']}, since {shown['startedAt']}",
-        "database": database and f"{database['identifier']} (migrations: {state})",
+        "database": database and f"{database_use.label(database)} (migrations: {state})",
         "borrows": ", ".join(f"{name} from {lender}" for name, lender in shown["uses"].items()),
     }
     doubt = "" if shown["verified"] else "; its listener is not verified"

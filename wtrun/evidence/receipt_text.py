@@ -6,7 +6,7 @@ from typing import Any
 
 from wtrun.evidence import layout
 from wtrun.project import paths
-from wtrun.runtime import staleness
+from wtrun.runtime import database_use, staleness
 from wtrun.storage import Document
 
 
@@ -125,7 +125,7 @@ def _database(facts: Document) -> str:
     whose = "a throwaway" if facts.get("throwaway") else owner
     state = " ".join(facts.get("migrationState", "").split())
     migrations = f", migrations: {state if len(state) <= 80 else '...' + state[-77:]}" if state else ""
-    return f"{facts['identifier']} ({whose}){migrations}, given to {', '.join(facts['givenTo'])}"
+    return f"{database_use.label(facts)} ({whose}){migrations}, given to {', '.join(facts['givenTo'])}"
 
 
 def _integration(facts: Document) -> str:

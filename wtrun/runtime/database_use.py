@@ -37,6 +37,12 @@ def observe(record: Record, pids: Collection[int], env: Mapping[str, str] | None
     return {"database": {**seen[0], "others": seen[1:]}, "stores": stores}
 
 
+def label(facts: Mapping[str, Any]) -> str:
+    """The database for people. Redis's number would say nothing alone."""
+    name: str = facts["identifier"]
+    return f"{facts['engine']} {name}" if name.isdigit() else name
+
+
 def warnings(record: Record) -> list[str]:
     return [
         f"{record['service']} uses main's database {facts['identifier']}, not {facts['expected']}\n"
