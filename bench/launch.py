@@ -6,7 +6,7 @@ from bench import instant, peers
 from bench.harness import timed
 from bench.instant import HONCHO, until_listening
 
-ROUNDS = 25
+ROUNDS = 40
 
 
 def then(contender, checkout, *argv):
@@ -25,6 +25,7 @@ def measure(bench):
     with ExitStack() as scope:
         contenders = {
             "honcho": until_listening(shop, *HONCHO),
+            "floor": timed(shop, "python", "-c", "import os, wtrun.cli.main; os._exit(0)"),
             "launch": until_listening(shop, "wtrun", "api", "--", program),
             "launch, under lease": until_listening(
                 shop, "wtrun", "api", "--handover", "lease", "--", program
@@ -43,6 +44,7 @@ def measure(bench):
         def peers_among(*names):
             return {name: found[name] for name in names if name in found}
 
+        bench.report("Python and click alone", found["floor"], against=peers_among("honcho"))
         for name in filter(lambda name: name.startswith("launch"), found):
             against = peers_among("honcho", "portless")
             bench.report(f"{name}, until it listens", found[name], against=against, aim="0.75, 0.5")
@@ -60,7 +62,8 @@ def look_up(bench, shop, program, installed):
     found = bench.medians({**contenders, "honcho": until_listening(shop, *HONCHO)}, ROUNDS)
     for words in commands:
         against = {name: found[name] for name in installed if words == "ps --json"}
-        bench.report(words, found[words], against={"honcho's launch": found["honcho"], **against}, aim="0.75")
+        aim = "" if words.startswith("exec") else "0.75"
+        bench.report(words, found[words], against={"honcho's launch": found["honcho"], **against}, aim=aim)
 
     crowded = bench.machine.repository("crowded", {"Procfile": instant.procfile(program, 4)})
     for number in range(50):

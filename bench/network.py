@@ -67,9 +67,10 @@ def requests(bench, shop):
         record = shop.launch(kind, "node", "-e", NODE_SERVER, fixed_port(), flags=["--handover", kind])
         ports[record["handover"]] = record["port"]
     if bench.has("socat"):  # A relay in C shows how much is owed to the extra hop alone.
-        ports["socat"] = fixed_port()
+        ports["socat"], behind = fixed_port(), fixed_port()
+        shop.start("node", "-e", NODE_SERVER, behind)
         listen = f"TCP-LISTEN:{ports['socat']},fork,reuseaddr,nodelay,bind=127.0.0.1"
-        shop.start("socat", listen, f"TCP:127.0.0.1:{ports['bare']},nodelay")
+        shop.start("socat", listen, f"TCP:127.0.0.1:{behind},nodelay")
         until(lambda: fetch(f"http://127.0.0.1:{ports['socat']}"))
     for how, keep_alive in (("one connection", True), ("a connection each", False)):
         found = bench.medians(

@@ -3,12 +3,15 @@
 import os
 import selectors
 import signal
+import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 Callback = Callable[[], object]
+# A trapped call hands its CPU straight to a process that waits in poll, but not to one in epoll.
+_Selector = selectors.PollSelector if sys.platform == "linux" else selectors.DefaultSelector
 
 
 class Timer:
@@ -22,7 +25,7 @@ class Timer:
 
 class Loop:
     def __init__(self) -> None:
-        self._selector = selectors.DefaultSelector()
+        self._selector = _Selector()
         self._readers: dict[int, Callback] = {}
         self._writers: dict[int, Callback] = {}
         self._timers: list[Timer] = []
