@@ -2,7 +2,7 @@
 
 import os
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import suppress
 
 from wtrun.ports.listener import Listener
@@ -11,66 +11,84 @@ _NETLINK_SOCK_DIAG, _SOCK_DIAG_BY_FAMILY, _REQUEST_DUMP, _ERROR, _DONE, _LISTEN 
 _NOT_V6_ONLY = struct.pack("HHB", 5, 11, 0)  # The attribute INET_DIAG_SKV6ONLY, set to 0.
 
 
-def held_by(pids: Iterable[int], among: Iterable[Listener] | None = None) -> list[Listener]:
-    unowned = {f"socket:[{found.inode}]": found for found in (everyone() if among is None else among)}
-    held = []
-    for pid in sorted(pids):
-        with suppress(OSError):
-            for fd in os.listdir(f"/proc/{pid}/fd") if unowned else ():
-                if found := unowned.pop(_target(pid, fd), None):
-                    held.append(found._replace(pid=pid, fd=int(fd)))
-    return held
+def held_by(pids: Iterable[int]) -> list[Listener]:
+    holders = _sockets(pids)
+    return _with_holders(find(inodes=holders), holders) if holders else []
 
 
 def is_open(listener: Listener) -> bool:
     try:
         return os.readlink(f"/proc/{listener.pid}/fd/{listener.fd}") == f"socket:[{listener.inode}]"
     except PermissionError:  # A sandbox hides the descriptors of processes outside it.
-        return any(found.inode == listener.inode for found in everyone())
+        return bool(find(port=listener.port, inodes={listener.inode}))
     except OSError:
         return False
 
 
 def is_listened_on(port: int) -> bool:
-    return any(listener.port == port for listener in everyone())
+    return bool(find(port=port))
 
 
 def on_port(port: int) -> list[Listener]:
     """With pid 0 where the owner cannot be seen."""
-    found = [listener for listener in everyone() if listener.port == port]
+    found = find(port=port)
     pids = [int(name) for name in os.listdir("/proc") if name.isdigit()] if found else []
-    owned = {listener.inode: listener for listener in held_by(pids, found)}
-    return [owned.get(listener.inode, listener) for listener in found]
+    return _with_holders(found, _sockets(pids))
 
 
 def strangers(port: int, pids: Iterable[int]) -> list[Listener]:
     """Listeners on the port that none of these processes holds."""
-    found = [listener for listener in everyone() if listener.port == port]
-    ours = {listener.inode for listener in held_by(pids, found)}
-    unheld = {listener for listener in found if listener.inode not in ours}
+    found = find(port=port)
+    ours = _sockets(pids if found else ())
+    unheld = {listener.inode for listener in found} - ours.keys()
     # One of ours that closed during the search is unheld too, but it is no longer there.
-    return list(unheld.intersection(everyone())) if unheld else []
+    return find(port=port, inodes=unheld) if unheld else []
 
 
-def everyone() -> list[Listener]:
+def find(*, port: int = 0, inodes: Container[int] | None = None) -> list[Listener]:
+    """The machine's listeners: all, or those on a port, or those among some sockets."""
     try:
-        return list(_ask_kernel())
+        return list(_ask_kernel(port, inodes))
     except OSError:  # gVisor has no socket diagnostics, and sandboxes deny netlink.
-        return list(_read_tables())
+        on_the_port = (found for found in _read_tables() if port in (0, found.port))
+        return [found for found in on_the_port if inodes is None or found.inode in inodes]
 
 
-def _ask_kernel() -> Iterator[Listener]:
+def _sockets(pids: Iterable[int]) -> dict[int, tuple[int, int]]:
+    """For each socket's inode, the lowest pid that holds it, and as which descriptor."""
+    holders: dict[int, tuple[int, int]] = {}
+    for pid in sorted(pids):
+        with suppress(OSError):
+            for fd in os.listdir(f"/proc/{pid}/fd"):
+                if (target := _target(pid, fd)).startswith("socket:["):
+                    holders.setdefault(int(target[8:-1]), (pid, int(fd)))
+    return holders
+
+
+def _with_holders(found: Iterable[Listener], holders: Mapping[int, tuple[int, int]]) -> list[Listener]:
+    held = [
+        listener._replace(pid=holder[0], fd=holder[1])
+        if (holder := holders.get(listener.inode))
+        else listener
+        for listener in found
+    ]
+    return sorted(held, key=lambda listener: (listener.pid, listener.fd))
+
+
+def _ask_kernel(port: int, inodes: Container[int] | None) -> Iterator[Listener]:
     """Unlike /proc/net/tcp, this does not walk the table of every connection."""
     import socket
 
     with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, _NETLINK_SOCK_DIAG) as kernel:
         for family, size in ((socket.AF_INET, 4), (socket.AF_INET6, 16)):
             header = struct.pack("IHHII", 72, _SOCK_DIAG_BY_FAMILY, _REQUEST_DUMP, 0, 0)
-            kernel.send(header + struct.pack("BBxxI48x", family, socket.IPPROTO_TCP, 1 << _LISTEN))
+            request = struct.pack("BBxxI2s46x", family, socket.IPPROTO_TCP, 1 << _LISTEN, port.to_bytes(2))
+            kernel.send(header + request)
             for reply in _replies(kernel.fileno()):
-                host = socket.inet_ntop(family, reply[8 : 8 + size])
                 inode = struct.unpack_from("I", reply, 68)[0]
-                yield Listener(host, int.from_bytes(reply[4:6]), inode, dual=_NOT_V6_ONLY in reply[72:])
+                if inodes is None or inode in inodes:
+                    host = socket.inet_ntop(family, reply[8 : 8 + size])
+                    yield Listener(host, int.from_bytes(reply[4:6]), inode, dual=_NOT_V6_ONLY in reply[72:])
 
 
 def _replies(kernel: int) -> Iterator[bytes]:

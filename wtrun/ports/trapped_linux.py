@@ -4,7 +4,7 @@ import errno
 import os
 import socket
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -148,10 +148,10 @@ class Binds:
     def _collides(self, bound: Bound) -> bool:
         """Once a port has been shared, the kernel would let a second listener join the first."""
         others = [other for other, _ in self._bound.values() if other is not bound and bound.collides(other)]
-        return bool(others) and not _listening().isdisjoint(other.listener.inode for other in others)
+        return bool(others) and bool(_listening({other.listener.inode for other in others}))
 
     def _open(self) -> list[Bound]:
-        listening = _listening() if self._bound else set()
+        listening = _listening(self._bound) if self._bound else set()
         for inode, (bound, _) in list(self._bound.items()):
             if inode not in listening and not listeners_linux.is_open(bound.listener):
                 del self._bound[inode]
@@ -217,8 +217,8 @@ def _families(theirs: socket.socket, address: Address) -> frozenset[int]:
     return frozenset({6} if only_six else {4, 6})
 
 
-def _listening() -> set[int]:
-    return {listener.inode for listener in listeners_linux.everyone()}
+def _listening(inodes: Container[int]) -> set[int]:
+    return {listener.inode for listener in listeners_linux.find(inodes=inodes)}
 
 
 def _inode(theirs: socket.socket) -> int:

@@ -2,17 +2,17 @@
 
 import json
 from collections.abc import Mapping
+from functools import cache
 
 from wtrun.storage import checksum
 
 _NOTE = "WTRUN_INJECTED"
+_sum_of = cache(checksum)  # The services of a stack share nearly all their values.
 
 
 def note(shell: Mapping[str, str], env: Mapping[str, str]) -> dict[str, str]:
     """The variable that lists each changed key with a checksum of its value, and what it replaced."""
-    changed = {
-        key: [checksum(value), shell.get(key)] for key, value in env.items() if shell.get(key) != value
-    }
+    changed = {key: [_sum_of(value), shell.get(key)] for key, value in env.items() if shell.get(key) != value}
     return {_NOTE: json.dumps(changed, separators=(",", ":"))}
 
 

@@ -38,6 +38,7 @@ class Prepared(NamedTuple):
     env: dict[str, str]
     lookup: placeholders.Lookup
     databases: Databases
+    addresses: dict[str, str]  # The part of `env` that depends on where services listen
     awaits: int | None = None  # The port of a database server that must be up before migrations can run
 
 
@@ -107,11 +108,8 @@ class Environment:
     ) -> Prepared:
         """Makes nothing."""
         workspace, files = self.workspace, self.files(folder)
-        ours = {
-            **self.addresses(folder, instance, port),
-            **stores.env,
-            "WTRUN_WORKTREE": workspace.worktree.name,
-        }
+        local = self.addresses(folder, instance, port)
+        ours = {**local, **stores.env, "WTRUN_WORKTREE": workspace.worktree.name}
         if instance:
             ours["WTRUN_SERVICE"] = instance.name
         if instance and self._options.exports_all:
@@ -124,7 +122,7 @@ class Environment:
         lookup = self._lookup(port, stores)
         for table in (workspace.config.env, instance.service.env if instance else {}, self._options.env):
             env |= {key: placeholders.fill(value, lookup) for key, value in table.items()}
-        return Prepared(env | inherited.note(workspace.shell, env), lookup, stores)
+        return Prepared(env | inherited.note(workspace.shell, env), lookup, stores, local)
 
     def _read_files(self, folder: str) -> Files:
         folders = dict.fromkeys((self.workspace.config.folder, folder))

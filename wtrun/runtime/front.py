@@ -27,7 +27,7 @@ class Supervised:
         self.pid = pid
         self.lifeline = lifeline
         self.record: Record = launch.record
-        self.addresses = launch.addresses
+        self.addresses = launch.prepared.addresses
         self.is_up = False
         self.is_reaped = False
         self.outcome: Outcome | None = None

@@ -118,7 +118,6 @@ class Launch:
             env["PWD"] = self.folder
         self.command = self.wrap(Command(argv, env, self.folder))
         self.prepared = prepared
-        self.addresses = environment.addresses(self.folder, instance, self.port)
         self.own.in_env_file = environment.files(self.folder).port
         self.record.update({"database": prepared.databases.record, "uses": environment.borrowed.lenders})
 

@@ -165,7 +165,7 @@ class Supervisor:
 
     def _announce(self) -> None:
         self._second_tries = 0
-        self._reports.send(up=self._launch.record, addresses=self._launch.addresses)
+        self._reports.send(up=self._launch.record, addresses=self._launch.prepared.addresses)
         if not self._database_watch and not self._launch.one_off:
             self._database_watch = DatabaseWatch(
                 self._launch, self._loop, self._children, self._tree, self._say_once
