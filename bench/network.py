@@ -24,7 +24,7 @@ print(statistics.median(spans))
 """
 
 
-def request_rate(port, *, keep_alive, count=1500):
+def request_rate(port, *, keep_alive, count=300):
     def contender():
         connection = http.client.HTTPConnection("127.0.0.1", port)
         began = time.perf_counter()
@@ -74,7 +74,7 @@ def requests(bench, shop):
         until(lambda: fetch(f"http://127.0.0.1:{ports['socat']}"))
     for how, keep_alive in (("one connection", True), ("a connection each", False)):
         found = bench.medians(
-            {name: request_rate(port, keep_alive=keep_alive) for name, port in ports.items()}, 21
+            {name: request_rate(port, keep_alive=keep_alive) for name, port in ports.items()}, 100
         )
         against = {"bare": found.pop("bare")}
         for kind, rate in found.items():
