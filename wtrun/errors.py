@@ -1,5 +1,7 @@
 """Failures that the user can act on. Anything else that escapes is a bug."""
 
+lazy from difflib import get_close_matches
+
 
 class WtrunError(Exception):
     """What went wrong in one line, then lines that give the cause and the next step."""
@@ -26,6 +28,4 @@ class LaunchError(WtrunError):
 
 def nearest(word: str, choices: list[str]) -> str:
     """The choice that a mistyped word most resembles."""
-    from difflib import get_close_matches
-
     return get_close_matches(word, choices, n=1, cutoff=0)[0]

@@ -31,7 +31,7 @@ def read_text(path: str) -> str | None:
     try:
         with open(path, encoding="utf-8-sig") as file:
             text = file.read(MAX_TEXT_BYTES + 1)
-    except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+    except FileNotFoundError, NotADirectoryError, IsADirectoryError:
         return None
     except UnicodeDecodeError:
         raise ConfigError(f"{path} is not UTF-8 text", "save it as UTF-8") from None
@@ -49,9 +49,9 @@ def read_document(path: str) -> Document | None:
         with open(path, "rb") as file:
             document: Document = json.loads(file.read())
         newer = document["version"] > FORMAT_VERSION
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return None
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise DamagedFileError(f"{path} is damaged", "restore it, or delete it to start afresh") from None
     if newer:
         raise WtrunError(f"{path} was written by a newer wtrun", "upgrade wtrun")
@@ -96,7 +96,7 @@ def remove(path: str) -> None:
 def list_folder(path: str) -> list[str]:
     try:
         return os.listdir(path)
-    except (FileNotFoundError, NotADirectoryError, PermissionError):
+    except FileNotFoundError, NotADirectoryError, PermissionError:
         return []
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import shutil
 import signal
 import time
 from contextlib import suppress
@@ -10,7 +11,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from tests.support.machine import PYTHON, SERVER, SERVER_LINE
+from tests.support.machine import PYTHON, ROOT, SERVER, SERVER_LINE
 from tests.support.ports import fixed_port
 from tests.support.waiting import ask, fetch, is_alive, until, until_gone
 
@@ -126,6 +127,15 @@ def test_a_service_stops_when_its_worktree_is_removed(shop):
     shop.git("worktree", "remove", cart.path)
     until_gone(record["pid"], record["supervisorPid"])
     assert shop.ps() == []
+
+
+def test_it_stops_even_if_wtrun_itself_was_installed_in_that_worktree(shop, handover):
+    cart = shop.worktree("cart")
+    shutil.copytree(ROOT / "wtrun", cart.path / "venv/wtrun")
+    cart.launch("api", env={"PYTHONPATH": cart.path / "venv"})
+    shop.git("worktree", "remove", "--force", cart.path)
+    shop.machine.until_empty()
+    assert not list(shop.path.glob(".git/wtrun/live/*"))
 
 
 def test_a_suspended_supervisor_still_stops(shop):

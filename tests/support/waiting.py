@@ -25,7 +25,7 @@ def fetch(url, path="/"):
     try:
         connection.request("GET", path)
         return connection.getresponse().read().decode()
-    except (OSError, http.client.HTTPException):
+    except OSError, http.client.HTTPException:
         return None
     finally:
         connection.close()

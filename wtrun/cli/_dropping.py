@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import click
 
-from wtrun.cli.common import F
+from wtrun.cli.common import Function
 from wtrun.errors import ConfigError, WtrunError
 from wtrun.storage import Document
 
 
-def yes_option(function: F) -> F:
+def yes_option[F: Function](function: F) -> F:
     return click.option("-y", "--yes", is_flag=True, help="Drop without asking.")(function)
 
 

@@ -4,12 +4,15 @@ from collections.abc import Callable
 
 import click
 
-from wtrun.cli.common import F, json_option, print_json, print_text
+from wtrun.cli.common import Function, json_option, print_json, print_text
 from wtrun.errors import ConfigError
 from wtrun.storage import Document
+lazy from wtrun.evidence import receipt_text
+lazy from wtrun.evidence.receipt import EXIT_STATUS
+lazy from wtrun.evidence.receipt_file import ReceiptFile
 
 
-def receipt_options(function: F) -> F:
+def receipt_options[F: Function](function: F) -> F:
     text = "Also write the receipt to FILE: Markdown if its name ends in .md, else JSON."
     function = click.option("--receipt", "path", metavar="FILE", help=text)(function)
     function = click.option("--markdown", is_flag=True, help="Print the receipt for a pull request.")(
@@ -20,10 +23,6 @@ def receipt_options(function: F) -> F:
 
 def deliver(make: Callable[[], Document], path: str | None, *, as_json: bool, markdown: bool) -> int:
     """Returns the status that the verdict calls for."""
-    from wtrun.evidence import receipt_text
-    from wtrun.evidence.receipt import EXIT_STATUS
-    from wtrun.evidence.receipt_file import ReceiptFile
-
     if as_json and markdown:
         raise ConfigError(
             "--json and --markdown do not go together", "for both, use --json --receipt FILE.md"

@@ -8,12 +8,13 @@ from wtrun.cli.common import handover_option, ready_timeout_option, use_option
 from wtrun.errors import WtrunError
 from wtrun.runtime.options import Options
 from wtrun.runtime.workspace import Workspace
+lazy from wtrun.evidence.check import check
 
 
 def _gate_names(_: click.Context, __: click.Parameter, start: str) -> list[str]:
     try:
         return [name for name in Workspace().config.gates if name.startswith(start)]
-    except (WtrunError, OSError):
+    except WtrunError, OSError:
         return []
 
 
@@ -39,8 +40,6 @@ def command(names: tuple[str, ...], path: str | None, as_json: bool, markdown: b
       wtrun check unit e2e --json
       wtrun check --all --markdown | gh pr comment --body-file -
     """
-    from wtrun.evidence.check import check
-
     options = Options(**{key: given.pop(key) for key in ("uses", "handover", "ready_timeout")})
     run = partial(check, Workspace(procfile=True), options, names, **given)
     return deliver(run, path, as_json=as_json, markdown=markdown)

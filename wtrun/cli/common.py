@@ -3,16 +3,18 @@
 import json
 import os
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from wtrun.errors import WtrunError
 from wtrun.runtime.messages import say
+lazy from wtrun.ports import handovers
+lazy from wtrun.runtime.workspace import Workspace
 
 __all__ = ["say"]
 
-F = TypeVar("F", bound=Callable[..., Any])
+type Function = Callable[..., Any]
 
 SECONDS = click.FloatRange(0, 1e7)
 PORT = click.IntRange(1, 65535)
@@ -34,31 +36,25 @@ def print_text(text: str) -> None:
 
 def service_names(_: click.Context, __: click.Parameter | None, start: str) -> list[str]:
     """For shell completion."""
-    from wtrun.runtime.workspace import Workspace
-
     try:
         workspace = Workspace(procfile=True)
         known = {*workspace.config.services, *workspace.assignments().services}
         known |= {entry.record["service"] for entry in workspace.services()}
-    except (WtrunError, OSError):
+    except WtrunError, OSError:
         return []
     return sorted(name for name in known if name.startswith(start))
 
 
 def _handover_names(_: click.Context, __: click.Parameter, start: str) -> list[str]:
-    from wtrun.ports import handovers
-
     return [name for name in handovers.choices() if name.startswith(start)]
 
 
 def _things_to_borrow(_: click.Context, __: click.Parameter, start: str) -> list[str]:
-    from wtrun.runtime.workspace import Workspace
-
     try:
         workspace = Workspace()
         live = {(e.record["service"], e.record["worktreeName"]) for e in workspace.registry.services()}
         live |= {("database", worktree.name) for worktree in workspace.worktree.repository.worktrees()}
-    except (WtrunError, OSError):
+    except WtrunError, OSError:
         return []
     offers = (f"{name}={lender}" for name, lender in live if lender != workspace.worktree.name)
     return sorted(offer for offer in offers if offer.startswith(start))
@@ -71,11 +67,11 @@ def _uses(_: click.Context, __: click.Parameter, values: Sequence[str]) -> dict[
     return dict(pairs)
 
 
-def json_option(function: F) -> F:
+def json_option[F: Function](function: F) -> F:
     return click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")(function)
 
 
-def use_option(function: F) -> F:
+def use_option[F: Function](function: F) -> F:
     text = "Borrow a service, or the database, from another worktree: its name, branch or path."
     return click.option(
         "--use",
@@ -88,17 +84,17 @@ def use_option(function: F) -> F:
     )(function)
 
 
-def handover_option(function: F) -> F:
+def handover_option[F: Function](function: F) -> F:
     text = "How the port reaches the command: auto, intercept, lease or inherit."
     return click.option("--handover", metavar="KIND", shell_complete=_handover_names, help=text)(function)
 
 
-def ready_timeout_option(function: F) -> F:
+def ready_timeout_option[F: Function](function: F) -> F:
     text = "How long to wait until ready (default 60)."
     return click.option("--ready-timeout", type=SECONDS, default=60.0, metavar="SECONDS", help=text)(function)
 
 
-def launch_options(function: F) -> F:
+def launch_options[F: Function](function: F) -> F:
     """What `run` and `up` share. All but `detach` and `as_json` are fields of `Options`."""
     grace_text = "How long a service gets between TERM and KILL (default 5)."
     for option in (
@@ -118,5 +114,5 @@ def launch_options(function: F) -> F:
     return function
 
 
-def names_argument(*, required: bool = False) -> Callable[[F], F]:
+def names_argument[F: Function](*, required: bool = False) -> Callable[[F], F]:
     return click.argument("names", nargs=-1, required=required, shell_complete=service_names)

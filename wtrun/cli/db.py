@@ -172,5 +172,5 @@ def _show(rows: Sequence[Document], as_json: bool) -> None:
     cells = [["*" if row["current"] else "", *(row[key] or "-" for key in _COLUMNS.values())] for row in rows]
     table = [["", *_COLUMNS], *cells]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    lines = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in table]
+    lines = ["  ".join(map(str.ljust, line, widths, strict=True)).rstrip() for line in table]
     print_text("\n".join(lines) if rows else f"{_NO_DATABASE}; {_HOW_TO_NAME}")

@@ -5,6 +5,7 @@ import click
 from wtrun.cli.common import json_option, print_json, print_text
 from wtrun.process.prefixes import wants_colour
 from wtrun.runtime.workspace import Workspace
+lazy from wtrun.onboarding.doctor import examine
 
 _COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}
 
@@ -22,8 +23,6 @@ def command(as_json: bool) -> int:
       wtrun doctor
       wtrun doctor --json | jq '.findings[] | select(.level != "ok")'
     """
-    from wtrun.onboarding.doctor import examine
-
     findings = examine(Workspace(procfile=True))
     if as_json:
         print_json(findings=[{"topic": topic, **finding._asdict()} for topic, finding in findings])

@@ -10,6 +10,7 @@ from wtrun.runtime.environment import Environment
 from wtrun.runtime.options import Options
 from wtrun.runtime.sandbox import MODES, confine
 from wtrun.runtime.workspace import Workspace
+lazy from wtrun.evidence.check import exec_with_receipt
 
 
 @click.command(
@@ -45,6 +46,4 @@ def command(
         run = partial(one_off.run, workspace, options, words, wrap=wrap)
         if not receipt:
             return run().status
-        from wtrun.evidence.check import exec_with_receipt
-
         return exec_with_receipt(workspace, options, receipt, run)

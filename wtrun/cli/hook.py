@@ -6,6 +6,7 @@ from wtrun.cli.common import json_option, print_json, print_text, say
 from wtrun.errors import WtrunError
 from wtrun.project import paths
 from wtrun.runtime.workspace import Workspace
+lazy from wtrun.onboarding import hooks, include
 
 
 @click.group(short_help="Serve a coding agent's hook events.", invoke_without_command=True)
@@ -33,8 +34,6 @@ def command(as_json: bool) -> None:
 
 
 def _serve(as_json: bool) -> None:
-    from wtrun.onboarding import hooks
-
     event = hooks.read_event(sys.stdin.buffer)
     name = event["hook_event_name"]
     if name == "SessionStart" and as_json:
@@ -64,8 +63,6 @@ def sync(folder: str | None, source: str | None, dry_run: bool, as_json: bool) -
       wtrun hook sync
       git worktree add ../shop-cart && wtrun hook sync ../shop-cart
     """
-    from wtrun.onboarding import include
-
     workspace = Workspace(folder)
     root = workspace.find_worktree(source).root if source else include.main_checkout(workspace.worktree)
     outcome = include.sync(workspace.worktree, root, dry_run=dry_run)

@@ -7,6 +7,7 @@ from wtrun.cli.common import json_option, print_json, print_text, say
 from wtrun.errors import WtrunError
 from wtrun.project import config
 from wtrun.runtime.workspace import Workspace
+lazy from wtrun.onboarding import agent_files, inspection, rendering, saving
 
 
 @click.command(short_help="Inspect the repository and write wtrun.toml.")
@@ -24,8 +25,6 @@ def command(dry_run: bool, agents: bool, as_json: bool) -> None:
       wtrun init --dry-run
       wtrun init --agents
     """
-    from wtrun.onboarding import agent_files, inspection, rendering, saving
-
     workspace = Workspace()
     root = workspace.worktree.root
     path = os.path.join(config.find_folder(workspace.cwd, root), "wtrun.toml")

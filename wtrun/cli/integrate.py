@@ -7,6 +7,7 @@ from wtrun.cli._receipts import deliver, receipt_options
 from wtrun.cli.common import handover_option, ready_timeout_option
 from wtrun.runtime.options import Options
 from wtrun.runtime.workspace import Workspace
+lazy from wtrun.evidence.integrate import Request, integrate
 
 
 @click.command(short_help="Merge this branch into the integration branch, if the merge passes the gates.")
@@ -30,8 +31,6 @@ def command(path: str | None, as_json: bool, markdown: bool, **given: Any) -> in
       wtrun integrate --create
       wtrun integrate --push --receipt receipt.md
     """
-    from wtrun.evidence.integrate import Request, integrate
-
     options = Options(**{key: given.pop(key) for key in ("handover", "ready_timeout")})
     run = partial(integrate, Workspace(), options, Request(**given))
     return deliver(run, path, as_json=as_json, markdown=markdown)

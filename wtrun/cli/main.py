@@ -16,9 +16,12 @@ from importlib import import_module
 from typing import NoReturn
 
 import click
+lazy from click.shell_completion import CompletionItem
 
 from wtrun import storage
 from wtrun.errors import ConfigError, WtrunError
+lazy from wtrun.cli.common import print_json, say, service_names
+lazy from wtrun.process.signals import end_like
 
 _NOT_COMMANDS = ("main", "common")
 _TAKE_A_COMMAND = ("run", "exec")
@@ -49,13 +52,7 @@ class Commands(click.Group):
                 args = ["run", *args]
         return super().parse_args(ctx, args)
 
-    def shell_complete(
-        self, ctx: click.Context, incomplete: str
-    ) -> list["click.shell_completion.CompletionItem"]:
-        from click.shell_completion import CompletionItem
-
-        from wtrun.cli.common import service_names
-
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
         services = map(CompletionItem, service_names(ctx, None, incomplete))
         return [*super().shell_complete(ctx, incomplete), *services]
 
@@ -109,8 +106,6 @@ def main() -> NoReturn:
 
 
 def _report(error: WtrunError) -> int:
-    from wtrun.cli.common import print_json, say
-
     say(str(error))
     own_arguments = sys.argv[: sys.argv.index("--")] if "--" in sys.argv else sys.argv
     if "--json" in own_arguments:
@@ -132,7 +127,5 @@ def _exit(status: int) -> NoReturn:
         with suppress(OSError, ValueError):
             stream.flush()
     if status < 0:
-        from wtrun.process.signals import end_like
-
         end_like(status)
     os._exit(status)

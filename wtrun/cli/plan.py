@@ -2,6 +2,7 @@ import click
 
 from wtrun.cli.common import json_option, print_json, print_text
 from wtrun.runtime.workspace import Workspace
+lazy from wtrun.evidence import plan, plan_text
 
 
 @click.command(short_help="Say what this worktree's changes need run, reused or isolated.")
@@ -18,8 +19,6 @@ def command(base: str | None, as_json: bool) -> None:
       wtrun plan
       wtrun plan --base release --json
     """
-    from wtrun.evidence import plan, plan_text
-
     document = plan.plan(Workspace(procfile=True), base)
     if as_json:
         print_json(**document)

@@ -9,6 +9,7 @@ from wtrun.process.prefixes import wants_colour
 from wtrun.runtime import enclosure, report
 from wtrun.runtime.sweep import sweep
 from wtrun.runtime.workspace import Workspace
+lazy from wtrun.cli._table import render
 
 _REFRESH_SECONDS = 1.0
 _CLEAR_SCREEN = "\x1b[H\x1b[2J"
@@ -36,8 +37,6 @@ def command(watch: bool, as_json: bool) -> None:
         if as_json:
             print_json(services=report.describe(records))
             return
-        from wtrun.cli._table import render
-
         clear = _CLEAR_SCREEN if watch and os.isatty(1) else ""
         print_text(clear + render(records, workspace.worktree.name, colour=wants_colour(1)))
         if not watch:

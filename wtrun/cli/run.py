@@ -6,10 +6,11 @@ from wtrun.cli.common import PORT, launch_options, print_json, service_names
 from wtrun.errors import ConfigError, nearest
 from wtrun.project.names import check_service_name
 from wtrun.registry.record import Record
-from wtrun.runtime import report, single
+from wtrun.runtime import single
 from wtrun.runtime.instance import Instance
 from wtrun.runtime.options import Options
 from wtrun.runtime.workspace import Workspace
+lazy from wtrun.runtime import report
 
 
 @click.command(short_help="Launch one service; `wtrun NAME -- CMD` is short for this.")

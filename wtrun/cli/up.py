@@ -10,10 +10,13 @@ from wtrun.errors import ConfigError
 from wtrun.project import procfile
 from wtrun.project.worktree import PROJECT_FILES
 from wtrun.registry.record import Record
-from wtrun.runtime import report, selection, stack
+from wtrun.runtime import selection, stack
 from wtrun.runtime.claims import claim
 from wtrun.runtime.options import Options
 from wtrun.runtime.workspace import Workspace
+lazy from wtrun.evidence.plan import follow
+lazy from wtrun.process.console import Console
+lazy from wtrun.runtime import report
 
 # The keys of .foreman, and the options that they stand in for.
 _DEFAULTS = {"procfile": "file", "env": "env", "root": "root", "port": "base_port", "timeout": "grace"}
@@ -68,8 +71,6 @@ def command(**given: Any) -> int:
     reuse = given.pop("reuse")
     options = Options(**given, exports_all=True)
     if reuse:
-        from wtrun.evidence.plan import follow
-
         names, options = follow(workspace, options, names, workers=choice["workers"])
         if not names:
             if as_json:
@@ -90,8 +91,6 @@ def command(**given: Any) -> int:
     if detach or not claims.launches:
         show(stack.start_detached(claims, options))
         return 0
-    from wtrun.process.console import Console
-
     running = stack.Stack(claims, options)
     running.on_all_up = show
     return running.run(

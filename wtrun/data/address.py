@@ -42,7 +42,7 @@ class Address(NamedTuple):
         own_names = ("", *LOOPBACK_NAMES, os.uname().nodename.lower())
         return numeric_loopback or self.host in own_names or self.host.endswith(".localhost")
 
-    def is_at(self, other: "Address") -> bool:
+    def is_at(self, other: Address) -> bool:
         return (self.engine, self.server, self.database) == (other.engine, other.server, other.database)
 
     def hide_password(self, text: str) -> str:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from wtrun.data.engine import MARK_PREFIX, Engine, UnreachableError
 from wtrun.data.ledger import Entry, Ledger, Owner, entry_key
+lazy from wtrun.data.making import make
 
 Say = Callable[[str], None]
 
@@ -29,8 +30,6 @@ class Request(NamedTuple):
 def obtain(ledger: Ledger, request: Request) -> Clone:
     if clone := find(ledger, request):
         return clone
-    from wtrun.data.making import make
-
     with ledger.turn(
         request.key, lambda: request.say("waiting for another launch to finish with the database")
     ):

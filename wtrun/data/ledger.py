@@ -134,5 +134,5 @@ def _read_entry(path: str) -> Entry | None:
         fields: Document = {name: document[name] for name in Entry._fields}
         fields.update(owner=Owner(**fields["owner"]), address=Address(**fields["address"]))
         return Entry(**fields)
-    except (KeyError, TypeError):
+    except KeyError, TypeError:
         raise DamagedFileError(f"{path} is damaged", "restore it, or delete it to get a new clone") from None

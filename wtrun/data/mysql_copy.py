@@ -38,9 +38,7 @@ DEFINER = rf"\A(CREATE (?:ALGORITHM=\w+ )?)DEFINER=(?:{NAME}|\"[^\"]*\")(?:@(?:{
 class Copy:
     """`reader` is connected to the source, and `writer` to the empty target."""
 
-    def __init__(
-        self, reader: "Connection[Any]", writer: "Connection[Any]", source: str, target: str
-    ) -> None:
+    def __init__(self, reader: Connection[Any], writer: Connection[Any], source: str, target: str) -> None:
         self.reader, self.writer = reader, writer
         self.source, self.target = source, target
         self.tables: dict[str, str] = dict(run(reader, TABLES))
@@ -156,7 +154,7 @@ def retarget(definition: str, source: str, target: str, objects: set[str]) -> st
     return re.sub(rf"(?s){STRING_OR_COMMENT}|{qualified}|{NAME}", replace, definition)
 
 
-def run(server: "Connection[Any]", statement: str | bytes, *values: str) -> list[Any]:
+def run(server: Connection[Any], statement: str | bytes, *values: str) -> list[Any]:
     with server.cursor() as cursor:
         cursor.execute(statement, values or None)
         return list(cursor.fetchall())

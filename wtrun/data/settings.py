@@ -7,6 +7,7 @@ from wtrun.data.address import Address, Setting, Spelling
 from wtrun.data.engine import UnreachableError, engine_class, engine_name
 from wtrun.data.urls import MalformedUrlError, host_and_port, parse_port, parse_server_url, scheme_of
 from wtrun.data.variables import MAIN_VARIABLE, NO_SERVER, REDIS_HOST, SPLIT_SETTINGS, UNKNOWN, UNSAID
+lazy from wtrun.data.wire.identify import engines_at
 
 # The shell may hold other projects' URLs, so there only these names count, and those of the project's files.
 USUAL_ENDINGS = ("DATABASE_URL", "DATABASE_URI", "DB_URL", "DB_URI", "DATASOURCE_URL", "REDIS_URL")
@@ -69,8 +70,6 @@ def with_engine(store: Store) -> Store:
     """If the settings do not say which engine it is, ask the server."""
     if store.address.engine != UNSAID:
         return store
-    from wtrun.data.wire.identify import engines_at
-
     found = engines_at(store.address)
     if len(found) != 1:
         raise UnreachableError(

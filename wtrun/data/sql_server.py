@@ -1,6 +1,7 @@
 """What the engines of SQL servers have in common."""
 
 import os
+lazy import pwd
 
 from wtrun.data.engine import Engine
 from wtrun.data.wire.channel import NeedsDriverError, Rows
@@ -27,8 +28,6 @@ class SqlServer(Engine):
 
 def login_name() -> str:
     """The user that clients assume when none is given."""
-    import pwd
-
     try:
         return pwd.getpwuid(os.geteuid()).pw_name
     except KeyError:

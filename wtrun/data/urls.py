@@ -1,6 +1,8 @@
 """Database URLs, read so that they can be written back with only the database changed."""
 
 import re
+lazy from urllib import parse
+lazy from urllib.parse import quote
 
 from wtrun.data.address import Address, Setting, Spelling
 
@@ -32,8 +34,6 @@ def scheme_of(text: str) -> str:
 def unquote(text: str) -> str:
     if "%" not in text:
         return text
-    from urllib import parse
-
     return parse.unquote(text)
 
 
@@ -53,8 +53,6 @@ def parse_server_url(text: str, engine: str, *, socket_database_option: str = ""
 
 
 def compose(address: Address) -> str:
-    from urllib.parse import quote
-
     if address.engine == "sqlite":
         return f"sqlite:///{quote(address.database)}"
     password = f":{quote(address.password, safe='')}" if address.password else ""

@@ -18,6 +18,7 @@ from wtrun.runtime.one_off import Result
 from wtrun.runtime.options import Options
 from wtrun.runtime.workspace import Workspace
 from wtrun.storage import Document
+lazy from wtrun.evidence.plan import Plan
 
 _REQUIRES_SECONDS = 60.0
 
@@ -39,8 +40,6 @@ def check(
     changes = Changes(workspace, base)
     borrowing.borrow(workspace, options.uses)  # A --use that is not live is no gate's failure.
     if reuse:
-        from wtrun.evidence.plan import Plan
-
         options = options._replace(uses=Plan(workspace, options, base).uses)
     draft = Receipt(workspace, options.uses)
     with Stage(workspace, options) as stage:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from wtrun.errors import ConfigError, nearest
 from wtrun.evidence.changes import Changes
-from wtrun.project.service import NOTHING
 from wtrun.runtime import selection
 from wtrun.runtime.workspace import Workspace
 
@@ -15,7 +14,7 @@ class Gate(NamedTuple):
     name: str
     command: str = ""
     cwd: str = "."
-    env: Mapping[str, str] = NOTHING
+    env: Mapping[str, str] = frozendict()
     needs: Sequence[str] = ()
     paths: Sequence[str] = ()
     requires: str | None = None

@@ -13,6 +13,7 @@ from wtrun.runtime import control
 from wtrun.runtime.messages import say
 from wtrun.runtime.workspace import Workspace
 from wtrun.storage import list_folder, remove
+lazy from wtrun.runtime.database_admin import Admin
 
 _PARENT_START, _FOLDER = "wtrun-scratch-", "wtrun-integrate"
 # A commit hook would run before `setup` has installed what it needs, and a recorded resolution is no test.
@@ -76,8 +77,6 @@ def _owns(worktree: Worktree, name: str | None) -> bool:
 
 
 def _drop_databases(workspace: Workspace, worktree: Worktree) -> None:
-    from wtrun.runtime.database_admin import Admin
-
     admin = Admin(workspace)
     for entry in admin.ledger.entries():
         try:

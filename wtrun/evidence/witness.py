@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+lazy import psutil
+
 from wtrun.project import git
 from wtrun.registry.record import Record
 from wtrun.registry.registry import Entry
@@ -157,8 +159,6 @@ def _strayed(link: _Link) -> str:
 
 
 def _open_ports(record: Record) -> set[int]:
-    import psutil
-
     ports = set()
     for pid in report.processes(record):
         with suppress(psutil.Error, OSError):

@@ -27,7 +27,7 @@ def read_event(stream: BinaryIO) -> Event:
     try:
         event: Event = json.loads(raw)
         is_event = isinstance(event["hook_event_name"], str)
-    except (ValueError, TypeError, KeyError, RecursionError):
+    except ValueError, TypeError, KeyError, RecursionError:
         is_event = False
     if not is_event:
         raise WtrunError(

@@ -6,7 +6,9 @@ import re
 from collections.abc import Callable, Iterator
 from fnmatch import translate
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
+
+lazy import yaml
 
 from wtrun import storage
 from wtrun.errors import ConfigError
@@ -18,8 +20,6 @@ MAX_FOLDERS = 50_000
 ENV_EXAMPLES = (".env.example", ".env.sample", ".env.template", ".env.dist")
 _NOT_THE_APP = {"node_modules", "vendor", "venv", "site-packages", "__pycache__", "dist", "build", "tmp"}
 _NOT_THE_APP |= {"example", "examples", "fixtures", "__fixtures__", "templates", "third_party"}
-
-T = TypeVar("T")
 
 
 class Sources:
@@ -51,7 +51,7 @@ class Sources:
     def text(self, path: str) -> str:
         return self.parsed(path, str) or ""
 
-    def parsed(self, path: str, parse: Callable[[str], T]) -> T | None:
+    def parsed[T](self, path: str, parse: Callable[[str], T]) -> T | None:
         whole = os.path.join(self.folder, path)
         try:
             text = storage.read_text(whole) if os.path.isfile(whole) else None
@@ -122,8 +122,6 @@ def parse_json(text: str, path: str) -> Any:
 
 def _parse_yaml(text: str, path: str) -> Any:
     """Every value stays text, so `22:22` is no number, and tags such as `!reset` do no harm."""
-    import yaml
-
     try:
         return yaml.load(text, yaml.BaseLoader)
     except yaml.YAMLError as error:  # Its own message quotes the line, which may hold a password.

@@ -33,7 +33,7 @@ class Assignments:
 
     @classmethod
     @contextmanager
-    def editing(cls, folders: Sequence[str], writable: str) -> Iterator["Assignments"]:
+    def editing(cls, folders: Sequence[str], writable: str) -> Iterator[Assignments]:
         with storage.locked(f"{writable}/ports.lock"):
             assignments = cls(folders)
             yield assignments

@@ -4,6 +4,7 @@ import os
 import struct
 from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import suppress
+lazy import socket
 
 from wtrun.ports.listener import Listener
 
@@ -77,8 +78,6 @@ def _with_holders(found: Iterable[Listener], holders: Mapping[int, tuple[int, in
 
 def _ask_kernel(port: int, inodes: Container[int] | None) -> Iterator[Listener]:
     """Unlike /proc/net/tcp, this does not walk the table of every connection."""
-    import socket
-
     with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, _NETLINK_SOCK_DIAG) as kernel:
         for family, size in ((socket.AF_INET, 4), (socket.AF_INET6, 16)):
             header = struct.pack("IHHII", 72, _SOCK_DIAG_BY_FAMILY, _REQUEST_DUMP, 0, 0)
@@ -105,8 +104,6 @@ def _replies(kernel: int) -> Iterator[bytes]:
 
 
 def _read_tables() -> Iterator[Listener]:
-    import socket
-
     for name, family in (("tcp", socket.AF_INET), ("tcp6", socket.AF_INET6)):
         with suppress(FileNotFoundError), open(f"/proc/net/{name}") as table:
             for fields in map(str.split, table):

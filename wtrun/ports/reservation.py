@@ -22,7 +22,7 @@ class Reservation:
         self._hosts = hosts
 
     @classmethod
-    def take(cls, port: int, *, loopback: bool = False) -> "Reservation | None":
+    def take(cls, port: int, *, loopback: bool = False) -> Reservation | None:
         """None if the port is in use."""
         lock = locks.take(port)
         if lock is None:
@@ -94,7 +94,7 @@ def is_free(port: int) -> bool:
     """For an address promised ahead of a launch. The launch itself reserves."""
     try:
         trial = Reservation.take(port)  # With the lock, which tells an outer wtrun to leave the bind alone.
-    except (LaunchError, OSError):
+    except LaunchError, OSError:
         return True  # This sandbox cannot tell.
     if trial:
         trial.close()

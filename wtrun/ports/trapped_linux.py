@@ -24,7 +24,7 @@ class Address(NamedTuple):
     scope: int = 0
 
     @classmethod
-    def parse(cls, raw: bytes) -> "Address | None":
+    def parse(cls, raw: bytes) -> Address | None:
         if raw[:2] == _INET:
             return cls(raw[4:8], int.from_bytes(raw[2:4]))
         if raw[:2] == _INET6 and len(raw) >= 24:
@@ -51,7 +51,7 @@ class Bound(NamedTuple):
     families: frozenset[int]
     shares: bool  # It set SO_REUSEPORT itself.
 
-    def collides(self, other: "Bound") -> bool:
+    def collides(self, other: Bound) -> bool:
         hosts = {bound.listener.host.removeprefix("::ffff:") for bound in (self, other)}
         overlap = self.families & other.families and (len(hosts) == 1 or hosts & {"0.0.0.0", "::"})
         same_port = self.listener.port == other.listener.port

@@ -4,13 +4,13 @@ import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
+lazy import ctypes
+lazy import signal
+lazy import struct
 
 from wtrun.process.status import Status
 from wtrun.storage import list_folder
-
-if TYPE_CHECKING:
-    from wtrun.process.loop import Loop
+lazy from wtrun.process.loop import Loop
 
 ADOPTS_ORPHANS = True
 _PR_SET_CHILD_SUBREAPER = 36
@@ -19,8 +19,6 @@ _FIRST_PID_NAMESPACE = "pid:[4026531836]"
 
 
 def adopt_orphans() -> None:
-    import ctypes
-
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
@@ -96,12 +94,9 @@ def can_see(other: str) -> bool:
 
 @contextmanager
 def watch_sent_signals(
-    loop: "Loop", numbers: Sequence[int], callback: Callable[[int, bool], object]
+    loop: Loop, numbers: Sequence[int], callback: Callable[[int, bool], object]
 ) -> Iterator[None]:
     """Call back with each signal, and whether a process sent it rather than the terminal."""
-    import ctypes
-    import signal
-    import struct
 
     def deliver() -> None:
         number, _, code = struct.unpack_from("Iii", os.read(descriptor, 128))

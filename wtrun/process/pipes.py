@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Callable
 from contextlib import suppress
+lazy import select
 
 from wtrun.process.loop import Callback, Loop
 from wtrun.storage import Document, list_folder
@@ -20,8 +21,6 @@ def write_all(descriptor: int, data: bytes | bytearray) -> None:
         try:
             rest = rest[os.write(descriptor, rest) :]
         except BlockingIOError:
-            import select
-
             select.select([], [descriptor], [])
 
 

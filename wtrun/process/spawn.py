@@ -12,7 +12,7 @@ from typing import NamedTuple, NoReturn
 
 from wtrun.errors import LaunchError
 from wtrun.process import signals, system
-from wtrun.process.loop import Loop
+lazy from wtrun.process.loop import Loop
 
 _FILE_LIMIT_AT_START = resource.getrlimit(resource.RLIMIT_NOFILE)
 

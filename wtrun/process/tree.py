@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from wtrun.process import system
+from wtrun.process.browsers import is_users_browser  # Not lazy: wtrun may be deleted before a stop.
 
 MARK = "WTRUN_LAUNCH"
 DEFAULT_GRACE = 5.0
@@ -48,8 +49,6 @@ class Tree:
         return {pid for pid, _ in self.seen}
 
     def without_browsers(self) -> set[int]:
-        from wtrun.process.browsers import is_users_browser
-
         members = self.members(thorough=True)
         browsers = {pid for pid in members - {self.root} if is_users_browser(pid)}
         return members - browsers - (system.descendants(browsers) if browsers else set())

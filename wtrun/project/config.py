@@ -3,23 +3,26 @@
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
+lazy import tomllib
 
 from wtrun import storage
 from wtrun.errors import ConfigError, nearest
 from wtrun.project import names
-from wtrun.project.service import MAX_SERVICES, NOTHING, Service
+from wtrun.project.service import MAX_SERVICES, Service
 from wtrun.project.worktree import PROJECT_FILES, ancestors
+lazy from wtrun.project.procfile import read
+lazy from wtrun.project.schema import check_file
 
 
 class Config(NamedTuple):
     folder: str  # Paths in the config are relative to this.
-    services: Mapping[str, Service] = NOTHING
-    env: Mapping[str, str] = NOTHING
+    services: Mapping[str, Service] = frozendict()
+    env: Mapping[str, str] = frozendict()
     handover: str | None = None
     port_range: Sequence[int] | None = None
-    database: Mapping[str, Any] = NOTHING
-    gates: Mapping[str, Mapping[str, Any]] = NOTHING
-    integration: Mapping[str, str] = NOTHING
+    database: Mapping[str, Any] = frozendict()
+    gates: Mapping[str, Mapping[str, Any]] = frozendict()
+    integration: Mapping[str, str] = frozendict()
     procfile: str | None = None  # The one that the services came from, if any.
 
     def service(self, name: str) -> Service:
@@ -54,8 +57,6 @@ def load(folder: str, *, procfile: str | bool = False) -> Config:
     if procfile is True and not any("command" in table for table in declared.values()):
         source = next((p for name in PROJECT_FILES[1:] if os.path.isfile(p := f"{folder}/{name}")), None)
     if source:
-        from wtrun.project.procfile import read
-
         services = read(source)
         declared = {name: _without_command(table) for name, table in declared.items()}
     for name, table in declared.items():
@@ -65,10 +66,6 @@ def load(folder: str, *, procfile: str | bool = False) -> Config:
 
 
 def parse(text: str, path: str) -> dict[str, Any]:
-    import tomllib
-
-    from wtrun.project.schema import check_file
-
     try:
         settings: dict[str, Any] = check_file(tomllib.loads(text), f"{path}: ")
     except (ValueError, RecursionError) as error:

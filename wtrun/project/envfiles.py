@@ -3,10 +3,13 @@
 import io
 import os
 import re
+import sys
 from collections.abc import Mapping, Sequence
-from functools import cache
-from types import ModuleType
+from importlib import import_module
 from typing import NamedTuple
+
+lazy from dotenv.parser import parse_stream
+lazy from dotenv.variables import parse_variables
 
 from wtrun import storage
 from wtrun.errors import ConfigError
@@ -23,23 +26,20 @@ class Assignment(NamedTuple):
     literal: bool  # In single quotes, so ${…} stays.
 
 
-@cache
-def _dotenv(name: str) -> ModuleType:
-    """One of python-dotenv's modules alone. The package brings logging and pathlib: a fifth of a launch."""
-    from importlib.machinery import PathFinder
-    from importlib.util import find_spec, module_from_spec
-
-    package = find_spec("dotenv")
-    spec = package and PathFinder.find_spec(f"dotenv.{name}", package.submodule_search_locations)
-    assert spec and spec.loader, "python-dotenv is a dependency"
-    module = module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
+def _open_dotenv() -> None:
+    """Only its parser is used. The rest of the package brings logging and pathlib: a fifth of a launch."""
+    mode = sys.get_lazy_imports()
+    sys.set_lazy_imports("all")
+    try:
+        import_module("dotenv")
+    finally:
+        sys.set_lazy_imports(mode)
 
 
 def parse(text: str, path: str) -> list[Assignment]:
+    _open_dotenv()
     assignments = []
-    for key, value, original, failed in _dotenv("parser").parse_stream(io.StringIO(text)):
+    for key, value, original, failed in parse_stream(io.StringIO(text)):
         if failed:
             blank = original.string[: len(original.string) - len(original.string.lstrip())]
             raise ConfigError(
@@ -97,7 +97,7 @@ def expand(assignments: Sequence[Assignment], above: Mapping[str, str]) -> dict[
     for key, value, literal in assignments:
         parts = [value]
         if "${" in value and not literal:
-            parts = [part.resolve(visible) for part in _dotenv("variables").parse_variables(value)]
+            parts = [part.resolve(visible) for part in parse_variables(value)]
         if sum(map(len, parts)) > _MAX_VALUE:
             raise ConfigError(f"{key} in the env file is longer than the limit of {_MAX_VALUE:,} characters")
         values[key] = "".join(parts)

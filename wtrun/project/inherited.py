@@ -25,6 +25,6 @@ def undo(env: Mapping[str, str]) -> dict[str, str]:
                 del shell[key]
                 if isinstance(replaced, str):
                     shell[key] = replaced
-    except (ValueError, TypeError, AttributeError):
+    except ValueError, TypeError, AttributeError:
         pass  # Not wtrun's note after all.
     return shell

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
+lazy from fnmatch import fnmatchcase
 
 
 def select(files: Iterable[str], paths: Sequence[str]) -> list[str]:
@@ -42,7 +43,5 @@ def _parents(path: str) -> list[str]:
 
 def _matches(file: str, patterns: list[str]) -> bool:
     """As in git's pathspecs, * crosses folders. As in a shell, **/ may also stand for no folder."""
-    from fnmatch import fnmatchcase
-
     spellings = (spelling for pattern in patterns for spelling in {pattern, pattern.replace("**/", "")})
     return any(fnmatchcase(file, spelling) or fnmatchcase(file, f"{spelling}/*") for spelling in spellings)

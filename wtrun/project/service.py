@@ -2,11 +2,9 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 MAX_SERVICES = 500
-NOTHING: Mapping[str, Any] = MappingProxyType({})
 
 _WORKER_WORDS = {"job", "clock", "resque", "queue", "cron", "clockwork", "beat"}
 _WORKER_STARTS = ("worker", "celery", "sidekiq")
@@ -20,13 +18,13 @@ class Service(NamedTuple):
     command: str | Sequence[str] | None = None  # A string goes to the shell.
     cwd: str | None = None
     port: int | None = None
-    ports: Mapping[str, int] = NOTHING
+    ports: Mapping[str, int] = frozendict()
     pin: int | None = None
     handover: str | None = None
     listens: bool | None = None
-    ready: Mapping[str, str] = NOTHING
+    ready: Mapping[str, str] = frozendict()
     needs: Sequence[str] = ()
-    env: Mapping[str, str] = NOTHING
+    env: Mapping[str, str] = frozendict()
     paths: Sequence[str] = ()
     contract: str | None = None
     worker: bool = False

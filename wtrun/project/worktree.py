@@ -22,7 +22,7 @@ class Repository(NamedTuple):
     def key(self) -> str:
         return f"{names.slug(self.name)}-{storage.checksum(self.git_folder or self.main_root):08x}"
 
-    def worktrees(self) -> list["Worktree"]:
+    def worktrees(self) -> list[Worktree]:
         """All that git knows of, including any whose folder is missing for now."""
         found = [Worktree(names.MAIN, self.main_root, self, None)] if self.main_root else []
         for entry in sorted(storage.list_folder(f"{self.git_folder}/worktrees") if self.git_folder else []):
@@ -54,7 +54,7 @@ class Worktree(NamedTuple):
             with suppress(OSError):
                 storage.write_atomically(path, self.name.encode())
 
-    def locate(self) -> "Worktree | None":
+    def locate(self) -> Worktree | None:
         """This worktree where it is now; None if it was removed."""
         if not self.admin_folder:
             return self if os.path.isdir(self.repository.git_folder or self.root) else None

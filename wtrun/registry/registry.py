@@ -29,7 +29,7 @@ class Entry:
         return os.path.join(os.path.dirname(live), ORDERS, f"{launch}.fifo")
 
     @classmethod
-    def read(cls, stem: str) -> "Entry | None":
+    def read(cls, stem: str) -> Entry | None:
         """A damaged record reads as an empty one: its launch's mark is still in its file name."""
         try:
             document = storage.read_document(f"{stem}.json")
@@ -65,7 +65,7 @@ class Entry:
             raise
         try:
             os.write(descriptor, message)
-        except (BlockingIOError, BrokenPipeError):
+        except BlockingIOError, BrokenPipeError:
             return False
         finally:
             os.close(descriptor)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
+lazy import hashlib
 
 from wtrun.project import git, paths
 from wtrun.project.worktree import Worktree
@@ -97,8 +98,6 @@ def _still_is(path: str, fingerprint: str | None) -> bool:
 
 def _content(path: str, found: os.stat_result) -> str:
     """The mode and object id that git would give it, so that a file can be compared with a commit's."""
-    import hashlib
-
     try:
         if stat.S_ISLNK(found.st_mode):
             mode, content = "120000", os.fsencode(os.readlink(path))

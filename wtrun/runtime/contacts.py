@@ -10,6 +10,7 @@ from wtrun.project.worktree import discover
 from wtrun.registry.record import Record
 from wtrun.runtime.launch import Launch
 from wtrun.runtime.messages import Say
+lazy from wtrun.runtime.owners import outsider_on
 
 _MAX_KEPT = 256
 _RECHECK_SECONDS = 10.0
@@ -49,8 +50,6 @@ class Contacts:
         self._launch.registration.update({"reached": [dict(contact) for contact in self._reached.values()]})
 
     def _check_ports(self) -> None:
-        from wtrun.runtime.owners import outsider_on
-
         while self._unchecked:
             port = self._unchecked.pop()
             if owner := not self._is_database(port) and outsider_on(port):

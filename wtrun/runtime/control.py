@@ -13,6 +13,7 @@ from wtrun.registry.registry import Entry
 from wtrun.runtime import report
 from wtrun.runtime.sweep import sweep
 from wtrun.runtime.workspace import Workspace
+lazy from wtrun.runtime import explain
 
 _EXTRA_SECONDS = 3.0  # For a supervisor to act, beyond its grace period
 _RESTART_PATIENCE = 600.0  # It may be migrating a database.
@@ -96,8 +97,6 @@ def wait(workspace: Workspace, names: Sequence[str], timeout: float) -> list[Rec
 
 
 def _late(record: Record, timeout: float) -> WtrunError:
-    from wtrun.runtime import explain
-
     return WtrunError(*explain.not_ready(record, None, timeout))
 
 

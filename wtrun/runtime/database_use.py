@@ -4,14 +4,15 @@ import os
 import time
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import psutil
 
 from wtrun.process import system
 from wtrun.project import names
 from wtrun.registry.record import Record
-
-if TYPE_CHECKING:
-    from wtrun.data.settings import Store
+lazy from wtrun.data.engine import DatabaseError, Site, open_engine
+lazy from wtrun.data.settings import Store, find_stores, with_engine
 
 Facts = Mapping[str, Any]
 
@@ -94,8 +95,6 @@ def _in_use(facts: Facts, pids: Collection[int], env: Mapping[str, str] | None) 
 
 
 def _on_server(facts: Facts, pids: Collection[int], env: Mapping[str, str] | None) -> set[str]:
-    from wtrun.data.engine import DatabaseError, Site, open_engine
-
     connections = [c for c in _from_each(pids, "net_connections", "all") if c.status in OPEN_STATES]
     with suppress(DatabaseError):
         if connections and (store := next(_stores(facts, pids, env), None)):
@@ -119,10 +118,8 @@ def _by_elimination(facts: Facts, in_use: set[str]) -> set[str]:
     return candidates if candidates == {facts["base"]} else set()
 
 
-def _stores(facts: Facts, pids: Collection[int], env: Mapping[str, str] | None) -> Iterator["Store"]:
+def _stores(facts: Facts, pids: Collection[int], env: Mapping[str, str] | None) -> Iterator[Store]:
     """No record holds the password, but the service's own environment does."""
-    from wtrun.data.settings import find_stores, with_engine
-
     for candidate in [env] if env else map(system.environment, sorted(pids)):
         for store in find_stores(candidate, facts["variables"]):
             if store.variable in facts["variables"] and store.address.database == facts["identifier"]:
@@ -130,8 +127,6 @@ def _stores(facts: Facts, pids: Collection[int], env: Mapping[str, str] | None) 
 
 
 def _from_each(pids: Collection[int], question: str, *arguments: str) -> list[Any]:
-    import psutil
-
     found = []
     for pid in pids:
         with suppress(psutil.Error, OSError):

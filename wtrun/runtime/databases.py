@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from wtrun.data.names import clone_name
 from wtrun.data.variables import NO_SERVER, may_name_a_store
@@ -11,16 +11,20 @@ from wtrun.project import names
 from wtrun.project.placeholders import Lookup
 from wtrun.project.worktree import Worktree
 from wtrun.runtime import nested_settings
-
-if TYPE_CHECKING:
-    from wtrun.runtime.placement import Placement
-    from wtrun.runtime.workspace import Workspace
+lazy from wtrun.data.address import Address, Spelling
+lazy from wtrun.data.settings import Store
+lazy from wtrun.runtime.migrations import Migrations, forget_applied
+lazy from wtrun.runtime.placement import Placement, after_overrides
+lazy from wtrun.runtime.placer import Placer
+lazy from wtrun.runtime.unwinding import unwinding_on_signals
+lazy from wtrun.runtime.workspace import Workspace
 
 NAME_VARIABLE = "DB_NAME"
+type LazyPlacement = Placement  # A NamedTuple evaluates its annotations, which would do the import.
 
 
 class Asked(NamedTuple):
-    workspace: "Workspace"
+    workspace: Workspace
     env: Mapping[str, str]  # Env files under the shell, with services' addresses already made local.
     declared: Collection[str]  # The keys that the project's env files set.
     service_ports: Collection[int]
@@ -37,7 +41,7 @@ class Databases(NamedTuple):
     record: dict[str, Any] | None = None
     stores: Sequence[str] = ()  # Where a worker's queue lives; empty if that is not known.
     urls: Mapping[str, str] = {}  # By variable
-    placements: Sequence["Placement"] = ()  # The app's main database comes first.
+    placements: Sequence[LazyPlacement] = ()  # The app's main database comes first.
 
     @property
     def service_port(self) -> int | None:
@@ -51,8 +55,6 @@ def resolve(asked: Asked, *, create: bool) -> Databases:
     asked = nested_settings.include(asked)
     if not _may_have_database(asked):
         return _databases(asked, [])
-    from wtrun.runtime.placer import Placer
-
     placer = Placer(asked)
     # Redis has nothing to copy, and a number that was only named might go to another worktree.
     placements = [placer.place(store, create=create or store.holds_jobs) for store in placer.stores]
@@ -61,8 +63,6 @@ def resolve(asked: Asked, *, create: bool) -> Databases:
 
 def survey(asked: Asked) -> Databases:
     """What a launch would get. Nothing is made and nothing is said; each placement's `note` has that."""
-    from wtrun.runtime.placer import Placer
-
     placer = Placer(asked := nested_settings.include(asked))
     return _databases(asked, [placer.place(store, create=False) for store in placer.stores])
 
@@ -72,15 +72,11 @@ def prepare(asked: Asked, databases: Databases, env: Mapping[str, str], lookup: 
     given = {**asked.env, **databases.env}
     changed = {key: value for key, value in env.items() if given.get(key) != value}
     if may_name_a_store(changed):
-        from wtrun.runtime.placement import after_overrides
-
         asked = nested_settings.include(asked)
         placements = after_overrides(asked, databases.placements, {**asked.env, **env}, changed)
         databases = _databases(asked, placements)._replace(env=databases.env)
     if not asked.workspace.config.database.keys() & {"migrate", "migration_state"}:
         return databases
-    from wtrun.runtime.migrations import Migrations
-
     migrations = Migrations(asked, databases, env, lookup)
     if migrations.belong_to_a_sibling():
         return databases
@@ -92,10 +88,6 @@ def prepare(asked: Asked, databases: Databases, env: Mapping[str, str], lookup: 
 @contextmanager
 def throwaway(asked: Asked) -> Iterator[Databases]:
     """New clones of the bases, for the length of the block."""
-    from wtrun.runtime.migrations import forget_applied
-    from wtrun.runtime.placer import Placer
-    from wtrun.runtime.unwinding import unwinding_on_signals
-
     placer = Placer(asked := nested_settings.include(asked))
     if not placer.stores:
         raise ConfigError("there is no database to clone", "set DATABASE_URL in .env")
@@ -109,10 +101,6 @@ def throwaway(asked: Asked) -> Iterator[Databases]:
 
 def _name_only(name: str) -> dict[str, Any]:
     """With no setting to read, all that wtrun knows is the DB_NAME that it set."""
-    from wtrun.data.address import Address, Spelling
-    from wtrun.data.settings import Store
-    from wtrun.runtime.placement import Placement
-
     store = Store(Address(NO_SERVER, name), {NAME_VARIABLE: Spelling()})
     return {**Placement(store, name, None).facts(), "others": []}
 
@@ -121,14 +109,14 @@ def _may_have_database(asked: Asked) -> bool:
     return "url" in asked.workspace.config.database or may_name_a_store(asked.env)
 
 
-def _announced(asked: Asked, placements: Sequence["Placement"]) -> Databases:
+def _announced(asked: Asked, placements: Sequence[Placement]) -> Databases:
     for placement in placements:
         if placement.note:
             asked.say(placement.note)
     return _databases(asked, placements)
 
 
-def _databases(asked: Asked, placements: Sequence["Placement"]) -> Databases:
+def _databases(asked: Asked, placements: Sequence[Placement]) -> Databases:
     env = {key: value for placement in placements for key, value in placement.env.items()}
     name = _name(asked.workspace.worktree, placements)
     if not any(NAME_VARIABLE in placement.store.spellings for placement in placements):
@@ -146,7 +134,7 @@ def _databases(asked: Asked, placements: Sequence["Placement"]) -> Databases:
     return Databases(env, name, url, record, stores, urls, placements)
 
 
-def _name(worktree: Worktree, placements: Sequence["Placement"]) -> str:
+def _name(worktree: Worktree, placements: Sequence[Placement]) -> str:
     """A path or a number would not serve as a name, so SQLite and Redis get one from the repository's."""
     for placement in placements:
         if placement.name and not placement.store.holds_jobs and placement.store.address.engine != "sqlite":

@@ -17,6 +17,7 @@ from wtrun.runtime.messages import Say, once
 from wtrun.runtime.options import Options
 from wtrun.runtime.places import places
 from wtrun.runtime.workspace import Workspace
+lazy from wtrun.project import git
 
 _SCHEMES_BY_PORT = {6379: "redis", 5432: "postgresql", 3306: "mysql", 27017: "mongodb", 5672: "amqp"}
 _PORTS_BY_NAME = {"redis": 6379, "postgres": 5432, "mysql": 3306, "mongo": 27017, "rabbitmq": 5672}
@@ -188,8 +189,6 @@ class Environment:
             subject, _, part = name.rpartition(".")
             slot = subject.replace(".", ":")
             if name == "branch":
-                from wtrun.project import git
-
                 return git.branch(self.workspace.worktree) or ""
             if name == "database.url" and (stores.url or slot not in self.places):
                 if not stores.url:

@@ -7,6 +7,7 @@ from wtrun.process import signals
 from wtrun.project.service import Service
 from wtrun.registry.record import Record
 from wtrun.runtime.outcome import Outcome
+lazy from wtrun.process.logfile import LogReader
 
 _TAIL_LINES = 10
 _MAX_LINE = 300
@@ -95,8 +96,6 @@ def _log_lines(record: Record) -> list[str]:
 
 
 def _tail(record: Record, lines: int) -> list[str]:
-    from wtrun.process.logfile import LogReader
-
     text = b""
     for chunk in LogReader(record["log"], lines, this_file_only=True).chunks() if record["log"] else ():
         text = (text + chunk)[-(1 << 16) :]

@@ -3,7 +3,7 @@
 import os
 import signal
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from contextlib import closing
 from functools import partial
 
 from wtrun.process import signals, system, terminal
@@ -11,11 +11,12 @@ from wtrun.process.loop import Loop
 from wtrun.process.pipes import inheritable
 from wtrun.process.stdio import Stdio
 from wtrun.registry.record import Record
-from wtrun.runtime import explain
 from wtrun.runtime.front import Front, Supervised
 from wtrun.runtime.launch import Launch
 from wtrun.runtime.messages import say
 from wtrun.runtime.outcome import Outcome
+lazy from wtrun.runtime import explain
+lazy from wtrun.runtime.outdated import restart_outdated
 
 _SLOW_SECONDS = 10.0
 
@@ -33,8 +34,7 @@ class Foreground:
         """`streams` gives descriptors to stand in for the child's 0, 1 or 2."""
         launch, streams, restore_terminal = self._launch, streams or {}, terminal.remember()
         self._front = front = Front()
-        with ExitStack() as scope:
-            scope.callback(front.close)
+        with closing(front):
             with signals.held_back():
                 keep = {*inheritable(), *streams.values()}
                 self._one = one = front.fork(
@@ -42,14 +42,14 @@ class Foreground:
                 )
                 self._catch_signals()
             keys = [number for number in signals.KEYBOARD if number not in signals.IGNORED_AT_START]
-            scope.enter_context(system.watch_sent_signals(front.loop, keys, self._interrupt))
-            if timeout:
-                front.loop.call_later(timeout, self._time_out)
-            if not launch.one_off:
-                front.on_up = self._announce
-                front.loop.call_later(min(launch.options.ready_timeout, _SLOW_SECONDS), self._report_slow)
-                front.send_code()
-            front.loop.run(until=lambda: one.outcome)
+            with system.watch_sent_signals(front.loop, keys, self._interrupt):
+                if timeout:
+                    front.loop.call_later(timeout, self._time_out)
+                if not launch.one_off:
+                    front.on_up = self._announce
+                    front.loop.call_later(min(launch.options.ready_timeout, _SLOW_SECONDS), self._report_slow)
+                    front.send_code()
+                front.loop.run(until=lambda: one.outcome)
         assert one.outcome
         if one.outcome.status < 0 or one.outcome.was_asked or one.outcome.failure:
             restore_terminal()
@@ -93,8 +93,6 @@ class Foreground:
         self._one.order("stop")
 
     def _announce(self, one: Supervised) -> None:
-        from wtrun.runtime.outdated import restart_outdated
-
         was_checked, self._is_checked = self._is_checked, True
         if was_checked or not restart_outdated([one], say):
             say(explain.up(one.record))

@@ -12,11 +12,12 @@ from wtrun.process.pipes import Inbox, Outlet, close_all_but
 from wtrun.process.spawn import Children
 from wtrun.process.stdio import Stdio
 from wtrun.registry.record import Record
-from wtrun.runtime import code, messages, sweep
+from wtrun.runtime import messages, sweep
 from wtrun.runtime.launch import Launch
 from wtrun.runtime.outcome import Outcome
 from wtrun.runtime.supervisor import Supervisor
 from wtrun.storage import Document
+lazy from wtrun.runtime import code
 
 
 class Supervised:

@@ -63,7 +63,7 @@ def _words(service: Service, folder: str) -> list[str]:
 def _scripts(folder: str) -> dict[str, object]:
     try:
         return dict(json.loads(storage.read_text(f"{folder}/package.json") or "{}").get("scripts", {}))
-    except (ValueError, TypeError, AttributeError, ConfigError):
+    except ValueError, TypeError, AttributeError, ConfigError:
         return {}  # npm will say what is wrong with it.
 
 

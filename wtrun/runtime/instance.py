@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from wtrun.errors import ConfigError
-from wtrun.project.service import NOTHING, Service
+from wtrun.project.service import Service
 from wtrun.runtime.workspace import Workspace
 
 
@@ -13,12 +13,12 @@ class Instance(NamedTuple):
     service: Service
     number: int = 1
     of: int = 1
-    overrides: Mapping[str, Any] = NOTHING  # From the command line, so they outlast a change of config.
+    overrides: Mapping[str, Any] = frozendict()  # From the command line, so they outlast a change of config.
 
     @classmethod
     def declared(
         cls, workspace: Workspace, name: str, number: int = 1, of: int = 1, **given: Any
-    ) -> "Instance":
+    ) -> Instance:
         overrides = {key: value for key, value in given.items() if value is not None}
         config = workspace.config
         service = config.services.get(name, Service(name)) if "command" in overrides else config.service(name)
@@ -47,7 +47,7 @@ class Instance(NamedTuple):
             os.path.relpath(os.path.join(workspace.config.folder, p), workspace.worktree.root) for p in paths
         ]
 
-    def afresh(self, old: Workspace, new: Workspace) -> "Instance":
+    def afresh(self, old: Workspace, new: Workspace) -> Instance:
         overrides = dict(self.overrides)
         if "cwd" in overrides:
             overrides["cwd"] = old.moved(overrides["cwd"])

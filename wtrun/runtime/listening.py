@@ -3,7 +3,8 @@
 import os
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
+lazy import socket
 
 from wtrun.ports import listeners
 from wtrun.ports.handovers import Handover
@@ -14,9 +15,7 @@ from wtrun.process.loop import Loop, Timer
 from wtrun.process.tree import MARK, Tree
 from wtrun.runtime import handover_choice
 from wtrun.runtime.launch import Launch
-
-if TYPE_CHECKING:
-    from wtrun.ports.relay import Relay
+lazy from wtrun.ports.relay import Relay
 
 # Tools test a port by listening and closing, so a listener counts once it has lasted and its owner rests.
 _SETTLE_SECONDS = 0.02
@@ -196,8 +195,6 @@ class ListenerWatch:
         return True
 
     def _relay(self, reservation: Reservation, hosts: tuple[str, ...], target: tuple[str, int]) -> bool:
-        from wtrun.ports.relay import Relay
-
         try:
             if reservation.port not in self._relays:
                 self._relays[reservation.port] = Relay(self._loop, reservation, hosts, target)
@@ -216,8 +213,6 @@ class ListenerWatch:
 
     def _answers(self) -> bool:
         """An engine's listener may be another user's, or only a firewall rule."""
-        import socket
-
         with socket.socket() as trial:
             trial.settimeout(0.2)
             return trial.connect_ex((LOOPBACK[0], self._launch.port)) == 0

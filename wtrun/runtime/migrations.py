@@ -4,7 +4,8 @@ import os
 from binascii import crc32
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext, suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
+lazy from glob import glob
 
 from wtrun import storage
 from wtrun.data.engine import DatabaseError, UnreachableError
@@ -14,11 +15,11 @@ from wtrun.project import placeholders
 from wtrun.runtime import nested_settings
 from wtrun.runtime.database_use import identity
 from wtrun.runtime.placement import open_ledger, service_on
-
-if TYPE_CHECKING:
-    from wtrun.project.config import Config
-    from wtrun.registry.registry import Registry
-    from wtrun.runtime.databases import Asked, Databases
+lazy from wtrun.data.making import progress
+lazy from wtrun.project.config import Config
+lazy from wtrun.registry.registry import Registry
+lazy from wtrun.runtime.chores import run
+lazy from wtrun.runtime.databases import Asked, Databases
 
 UNKNOWN = "unknown"
 STATE_PATIENCE = 60.0
@@ -29,20 +30,18 @@ INSIDE = "WTRUN_MIGRATING"  # So that a command which itself calls wtrun does no
 Files = dict[str, str]
 
 
-def migration_files(config: "Config") -> Files | None:
+def migration_files(config: Config) -> Files | None:
     """A checksum by path; None if `migrations` is not set or matches nothing."""
     pattern = config.database.get("migrations")
     if not pattern:
         return None
-    from glob import glob
-
     matches = glob(pattern, root_dir=config.folder, recursive=True)
     paths = [os.path.normpath(os.path.join(config.folder, match)) for match in matches]
     files = [file for path in paths for file in _files_under(path)]
     return {os.path.relpath(file, config.folder): _checksum(file) for file in files} if paths else None
 
 
-def lacking(registry: "Registry", config: "Config", database: Mapping[str, Any]) -> list[str] | None:
+def lacking(registry: Registry, config: Config, database: Mapping[str, Any]) -> list[str] | None:
     """This worktree's migration files that a record's database has not had; None if that is not known."""
     files, last = migration_files(config), applied(open_ledger(registry), identity(database))
     if files is None or last is None or last["files"] is None:
@@ -67,8 +66,8 @@ def forget_applied(ledger: Ledger, identity: str) -> None:
 class Migrations:
     def __init__(
         self,
-        asked: "Asked",
-        databases: "Databases",
+        asked: Asked,
+        databases: Databases,
         env: Mapping[str, str],
         lookup: placeholders.Lookup,
     ) -> None:
@@ -141,8 +140,6 @@ class Migrations:
             return UNKNOWN
 
     def _apply(self, files: Files | None) -> None:
-        from wtrun.data.making import progress
-
         work = f"migrating {self.target.name if self.target else 'the database'}"
         self.asked.say(work)
         forget_applied(self.ledger, self.identity)  # A run that fails may have changed some of it.
@@ -158,8 +155,6 @@ class Migrations:
         storage.write_document(path, {"files": files, "mark": self._mark()})
 
     def _run(self, key: str, patience: float | None = None) -> tuple[int, str]:
-        from wtrun.runtime.chores import run
-
         argv, values = placeholders.command(self.config.database[key], self.lookup)
         env = {**self.env, **values, INSIDE: "1"}
         status, output = run(argv, env, self.config.folder, patience=patience, with_errors=key == "migrate")

@@ -1,26 +1,22 @@
 """Database settings in a subfolder's .env, which a command run at a monorepo's top would use unseen."""
 
 import os
-from typing import TYPE_CHECKING
 
 from wtrun.data.variables import MONOREPO_FOLDERS, may_name_a_store
 from wtrun.errors import ConfigError
 from wtrun.project import envfiles
 from wtrun.storage import list_folder
-
-if TYPE_CHECKING:
-    from wtrun.runtime.databases import Asked
+lazy from wtrun.data.settings import find_stores
+lazy from wtrun.runtime.databases import Asked
 
 USUAL_FOLDERS = ("prisma", "backend", "server", "api")
 
 
-def include(asked: "Asked") -> "Asked":
+def include(asked: Asked) -> Asked:
     """With those settings beneath its own. A variable on which the subfolders disagree is left out."""
     found = below(asked, asked.folder or asked.workspace.config.folder)
     if not found:
         return asked
-    from wtrun.data.settings import find_stores
-
     merged = {key: value for env in found.values() for key, value in env.items() if key not in asked.env}
     named = {key for env in found.values() for store in find_stores(env, env) for key in store.spellings}
     for key in sorted(named & merged.keys()):
@@ -32,7 +28,7 @@ def include(asked: "Asked") -> "Asked":
     return asked._replace(env={**merged, **asked.env}, declared={*merged, *asked.declared}, folder=folder)
 
 
-def below(asked: "Asked", top: str) -> dict[str, dict[str, str]]:
+def below(asked: Asked, top: str) -> dict[str, dict[str, str]]:
     """The values of each subfolder's .env that may name a database."""
     found = {}
     for folder in _subfolders(asked, top):
@@ -46,7 +42,7 @@ def below(asked: "Asked", top: str) -> dict[str, dict[str, str]]:
     return found
 
 
-def _subfolders(asked: "Asked", top: str) -> list[str]:
+def _subfolders(asked: Asked, top: str) -> list[str]:
     config = asked.workspace.config
     folders = [
         os.path.join(config.folder, service.cwd) for service in config.services.values() if service.cwd
@@ -60,6 +56,4 @@ def _subfolders(asked: "Asked", top: str) -> list[str]:
 
 
 def _addresses(env: dict[str, str], key: str) -> list[object]:
-    from wtrun.data.settings import find_stores
-
     return [store.address for store in find_stores(env, env) if key in store.spellings]

@@ -8,6 +8,7 @@ from wtrun.registry.record import Record
 from wtrun.registry.registry import Entry
 from wtrun.runtime import report
 from wtrun.runtime.workspace import Workspace
+lazy from wtrun.ports import listeners
 
 
 class Owner(NamedTuple):
@@ -46,8 +47,6 @@ def owner_of(workspace: Workspace, port: int) -> Owner | None:
 
 
 def outsider_on(port: int) -> Owner | None:
-    from wtrun.ports import listeners
-
     for listener in sorted(listeners.on_port(port), key=lambda listener: not listener.pid):
         status = system.status(listener.pid)
         return Owner(None, listener.pid, status.name, system.folder(listener.pid)) if status else Owner()

@@ -1,7 +1,7 @@
 """The database that a worktree got for one of the project's settings, and whose it is."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from wtrun.data.clones import Clone
 from wtrun.data.engine import DatabaseError, Engine, Site
@@ -11,10 +11,8 @@ from wtrun.data.variables import NO_SERVER, UNSAID
 from wtrun.project.worktree import Worktree
 from wtrun.registry.record import Record
 from wtrun.runtime.database_use import identity
-
-if TYPE_CHECKING:
-    from wtrun.registry.registry import Registry
-    from wtrun.runtime.databases import Asked
+lazy from wtrun.registry.registry import Registry
+lazy from wtrun.runtime.databases import Asked
 
 LABEL_VARIABLE = "PGAPPNAME"
 
@@ -67,7 +65,7 @@ class Placement(NamedTuple):
         }
 
 
-def open_ledger(registry: "Registry") -> Ledger:
+def open_ledger(registry: Registry) -> Ledger:
     return Ledger([f"{folder}/databases" for folder in dict.fromkeys([registry.writable, *registry.folders])])
 
 
@@ -76,13 +74,13 @@ def site_of(worktree: Worktree, ledger: Ledger, folders: Sequence[str] = ()) -> 
     return Site(worktree.root, main_root, f"{ledger.folders[0]}/files", tuple(folders))
 
 
-def service_on(registry: "Registry", port: int) -> Record | None:
+def service_on(registry: Registry, port: int) -> Record | None:
     records = (entry.record for entry in registry.services())
     return next((record for record in records if port in (record["port"], *record["ports"].values())), None)
 
 
 def after_overrides(
-    asked: "Asked", placements: Sequence[Placement], env: Mapping[str, str], changed: Collection[str]
+    asked: Asked, placements: Sequence[Placement], env: Mapping[str, str], changed: Collection[str]
 ) -> list[Placement]:
     """`env` in wtrun.toml has the last word, so what is recorded and migrated must follow it."""
     worktree = asked.workspace.worktree

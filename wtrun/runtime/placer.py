@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from wtrun.data import clones
 from wtrun.data.clones import Clone, Request
@@ -16,9 +16,8 @@ from wtrun.errors import ConfigError
 from wtrun.project import envfiles, names
 from wtrun.project.worktree import Worktree
 from wtrun.runtime.placement import LABEL_VARIABLE, Placement, open_ledger, service_on, site_of
-
-if TYPE_CHECKING:
-    from wtrun.runtime.databases import Asked
+lazy from wtrun.data import making
+lazy from wtrun.runtime.databases import Asked
 
 WAYS_OUT = (
     "to share it on purpose: --use database=main",
@@ -27,7 +26,7 @@ WAYS_OUT = (
 
 
 class Placer:
-    def __init__(self, asked: "Asked") -> None:
+    def __init__(self, asked: Asked) -> None:
         self.asked = asked
         self.worktree: Worktree = asked.workspace.worktree
         self.settings: Mapping[str, Any] = asked.workspace.config.database
@@ -62,8 +61,6 @@ class Placer:
     @contextmanager
     def throwaway(self, store: Store) -> Iterator[Placement]:
         """The main database must get one. Another that cannot is placed as usual."""
-        from wtrun.data import making
-
         is_first = store.variable == self.stores[0].variable
         reason = self._why_shared(store) or self._why_shared(store := with_engine(store))
         reason = reason or ("there is no host beside it" if store.address.engine == NO_SERVER else "")

@@ -8,6 +8,7 @@ from wtrun.errors import ConfigError, LaunchError
 from wtrun.ports.assignments import DEFAULT_RANGE, Assignments
 from wtrun.registry.registry import Entry
 from wtrun.runtime.workspace import Workspace
+lazy from wtrun.ports.reservation import is_free
 
 
 class Place(NamedTuple):
@@ -77,7 +78,7 @@ def _promised(workspace: Workspace, assignments: Assignments, slots: Sequence[st
     try:
         with workspace.editing() as current:
             return _promise(workspace, current, slots)
-    except (LaunchError, OSError):  # With nowhere to write, the same choice is made again next time.
+    except LaunchError, OSError:  # With nowhere to write, the same choice is made again next time.
         return _promise(workspace, assignments, slots)
 
 
@@ -86,8 +87,6 @@ def _promise(workspace: Workspace, assignments: Assignments, slots: Sequence[str
     for slot in slots:
         port = assignments.port(workspace.worktree.name, slot)
         if not port:
-            from wtrun.ports.reservation import is_free
-
             port = assignments.choose(seed(workspace, slot), port_range(workspace), is_free)
             if not port:
                 raise no_port_left(workspace)

@@ -5,6 +5,8 @@ import re
 import time
 from collections.abc import Callable
 from functools import partial
+lazy from http.client import HTTPConnection, HTTPException
+lazy from urllib.parse import quote, urlsplit
 
 from wtrun.process import signals
 from wtrun.process.loop import Loop
@@ -75,9 +77,6 @@ def _pause(begun: float) -> float:
 
 def _ask_until_well(address: str) -> int:
     """In a forked helper, so that a slow answer holds up nothing."""
-    from http.client import HTTPConnection, HTTPException
-    from urllib.parse import quote, urlsplit
-
     close_all_but(set())
     signals.restore_inherited()
     parts, begun, supervisor = urlsplit(address), time.monotonic(), os.getppid()
@@ -88,7 +87,7 @@ def _ask_until_well(address: str) -> int:
             connection.request("GET", target or "/")
             if connection.getresponse().status < 400:
                 return 0
-        except (OSError, HTTPException):
+        except OSError, HTTPException:
             pass
         finally:
             connection.close()

@@ -7,10 +7,10 @@ from wtrun.errors import WtrunError
 from wtrun.process.loop import Loop
 from wtrun.process.tree import Tree
 from wtrun.registry.record import Record, State
-from wtrun.runtime import code
 from wtrun.runtime.launch import Launch
 from wtrun.runtime.listening import ListenerWatch
 from wtrun.runtime.probes import Probes
+lazy from wtrun.runtime import code
 
 _SURVIVAL_SECONDS = 0.25  # With no listener to wait for, this catches a command that fails at once.
 

@@ -10,6 +10,8 @@ from wtrun.process.tree import Tree
 from wtrun.registry.record import Record, State
 from wtrun.runtime import enclosure
 from wtrun.storage import Document
+lazy from wtrun.ports import listeners
+lazy from wtrun.runtime import staleness
 
 _PUBLIC = (
     *("service", "worktree", "worktreeName", "branch", "sha", "dirty", "pid", "program", "cwd", "startedAt"),
@@ -36,8 +38,6 @@ def is_in_reach(record: Record) -> bool:
 
 
 def is_listening(record: Record) -> bool:
-    from wtrun.ports import listeners
-
     found = record["listener"]
     if not (found and is_in_reach(record) and enclosure.shares_network(record)):
         return bool(found)
@@ -71,8 +71,6 @@ def describe(records: Sequence[Record]) -> list[Document]:
     """With staleness, as `ps` and `who` show them."""
     if not records:
         return []
-    from wtrun.runtime import staleness
-
     return [
         public(record) | extra for record, extra in zip(records, staleness.annotate(records), strict=True)
     ]

@@ -8,6 +8,7 @@ from wtrun.ports.reservation import Reservation
 from wtrun.runtime import places
 from wtrun.runtime.messages import Say
 from wtrun.runtime.workspace import Workspace
+lazy from wtrun.runtime.owners import owner_of
 
 
 def reserve(
@@ -68,7 +69,5 @@ def _take_patiently(port: int, loopback: bool) -> Reservation | None:
 
 
 def _holder(workspace: Workspace, port: int) -> str:
-    from wtrun.runtime.owners import owner_of
-
     owner = owner_of(workspace, port)
     return owner.description if owner else "another program"

@@ -1,20 +1,18 @@
 """Where a launch's loopback connections go: a service's own port leads to this worktree's instance."""
 
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING
 
 from wtrun.ports import listeners
 from wtrun.ports.handovers import REFUSE
 from wtrun.ports.reservation import Reservation
 from wtrun.process import system, tree
+from wtrun.process.browsers import is_within_users_browser
 from wtrun.process.loop import Loop
 from wtrun.runtime import reserving
 from wtrun.runtime.launch import Launch
 from wtrun.runtime.messages import Say
-
-if TYPE_CHECKING:
-    from wtrun.runtime.contacts import Contacts
-    from wtrun.runtime.routes import Routes
+lazy from wtrun.runtime.contacts import Contacts
+lazy from wtrun.runtime.routes import Routes
 
 
 class Router:
@@ -28,15 +26,11 @@ class Router:
         self._mark_of = lru_cache(1024)(self._read_mark)
 
     @cached_property
-    def contacts(self) -> "Contacts":
-        from wtrun.runtime.contacts import Contacts
-
+    def contacts(self) -> Contacts:
         return Contacts(self._launch, self._loop, self._say)
 
     @cached_property
-    def _routes(self) -> "Routes":
-        from wtrun.runtime.routes import Routes
-
+    def _routes(self) -> Routes:
         return Routes(self._launch)
 
     def flush(self) -> None:
@@ -105,8 +99,6 @@ class Router:
         """The launch that a process belongs to; None for the user's browser."""
         if pid == self.root:
             return self._launch.id
-        from wtrun.process.browsers import is_within_users_browser
-
         if is_within_users_browser(pid, below=self.root):
             return None
         return system.environment(pid).get(tree.MARK, self._launch.id)

@@ -32,7 +32,7 @@ class Routes:
                 is_settled = time.time_ns() - max(stamps, default=0) > _TIME_GRAIN_NS
                 self._read()
                 self._stamps = stamps if is_settled else None
-        except (OSError, WtrunError):
+        except OSError, WtrunError:
             pass  # The last good table stands.
 
     def _read(self) -> None:

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
+lazy from graphlib import CycleError, TopologicalSorter
 
 from wtrun.errors import ConfigError, nearest
 from wtrun.project.config import Config
-from wtrun.project.service import MAX_SERVICES, NOTHING, Service
+from wtrun.project.service import MAX_SERVICES, Service
 from wtrun.runtime.instance import Instance
 from wtrun.runtime.workspace import Workspace
 
@@ -22,7 +23,7 @@ def select(
     names: Sequence[str] = (),
     *,
     borrowed: Collection[str] = (),
-    counts: Mapping[str, int] = NOTHING,
+    counts: Mapping[str, int] = frozendict(),
     workers: bool = False,
     base_port: int | None = None,
     folder: str | None = None,
@@ -63,8 +64,6 @@ def select(
 
 
 def check_needs(config: Config) -> None:
-    from graphlib import CycleError, TopologicalSorter
-
     for service in config.services.values():
         for need in service.needs:
             if need not in config.services:

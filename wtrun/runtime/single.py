@@ -6,18 +6,21 @@ from collections.abc import Callable
 from wtrun.errors import LaunchError, WtrunError
 from wtrun.process import tree
 from wtrun.registry.record import Record
-from wtrun.runtime import explain
 from wtrun.runtime.claims import Claims, claim
 from wtrun.runtime.instance import Instance
 from wtrun.runtime.launch import command_sum
 from wtrun.runtime.messages import say
 from wtrun.runtime.options import Options
 from wtrun.runtime.workspace import Workspace
+lazy from wtrun.process.console import Console
+lazy from wtrun.process.spawn import Command, become, callers_environment, cannot_run
+lazy from wtrun.project import placeholders
+lazy from wtrun.runtime import explain, stack
+lazy from wtrun.runtime.foreground import Foreground
+lazy from wtrun.runtime.stack import Stack
 
 
 def start_detached(workspace: Workspace, options: Options, instance: Instance) -> Record:
-    from wtrun.runtime import stack
-
     claims = claim(workspace, options, [instance])
     for record in (entry.record for entry in claims.kept):
         if record["commandSum"] != command_sum(workspace, instance):
@@ -43,8 +46,6 @@ def run_in_front(
         raise _already_running(record)
     if "log" in instance.service.ready:
         return _run_reading_output(claims, options, on_up)
-    from wtrun.runtime.foreground import Foreground
-
     foreground = Foreground(claims.launches[0])
     foreground.on_up = on_up
     outcome = foreground.run()
@@ -57,9 +58,6 @@ def run_in_front(
 
 def _run_reading_output(claims: Claims, options: Options, on_up: Callable[[Record], object]) -> int:
     """A log probe has to see the output, so this runs as `wtrun up NAME` would."""
-    from wtrun.process.console import Console
-    from wtrun.runtime.stack import Stack
-
     stack = Stack(claims, options)
     stack.on_all_up = lambda records: [on_up(record) for record in records]
     return stack.run(Console([claims.launches[0].name], timestamps=False))
@@ -67,9 +65,6 @@ def _run_reading_output(claims: Claims, options: Options, on_up: Callable[[Recor
 
 def _run_as_part_of(record: Record, instance: Instance) -> None:
     """`wtrun api -- npm run dev` whose script is `wtrun api -- vite` is one launch, not two."""
-    from wtrun.process.spawn import Command, become, callers_environment, cannot_run
-    from wtrun.project import placeholders
-
     values = {
         "port": str(record["port"]),
         "worktree": record["worktreeName"],

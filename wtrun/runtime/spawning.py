@@ -38,7 +38,7 @@ class Spawner:
         assert self.handover
         try:
             self._spawn(command, self.handover, _out_of_sight, on_exit, for_probe=True)
-        except (LaunchError, UnavailableError, OSError):
+        except LaunchError, UnavailableError, OSError:
             on_exit(125)
 
     def _spawn(

@@ -5,13 +5,12 @@ import signal
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import TYPE_CHECKING
 
 from wtrun.errors import LaunchError, WtrunError
 from wtrun.process import signals
 from wtrun.process.capture import Capture
 from wtrun.registry.record import Record
-from wtrun.runtime import enclosure, explain, report
+from wtrun.runtime import enclosure
 from wtrun.runtime.claims import Claims, claim
 from wtrun.runtime.front import Front, Supervised
 from wtrun.runtime.instance import Instance
@@ -20,9 +19,8 @@ from wtrun.runtime.messages import say, signed
 from wtrun.runtime.options import Options
 from wtrun.runtime.outdated import restart_outdated
 from wtrun.runtime.workspace import Workspace
-
-if TYPE_CHECKING:
-    from wtrun.process.console import Console
+lazy from wtrun.process.console import Console
+lazy from wtrun.runtime import control, explain, report
 
 _POLL_SECONDS = 0.02
 _SLOW_SECONDS = 10.0
@@ -61,7 +59,7 @@ class Stack:
             one.order("detach")
             one.lifeline.close()
 
-    def run(self, console: "Console") -> int:
+    def run(self, console: Console) -> int:
         """In the foreground, until all have ended. Returns the status to exit with."""
         self._console = console
         self.front.say = lambda line: console.say(signed(line))
@@ -222,8 +220,6 @@ def start_detached(claims: Claims, options: Options) -> list[Record]:
 @contextmanager
 def running(workspace: Workspace, options: Options, instances: Sequence[Instance]) -> Iterator[list[Record]]:
     """The services, up for the block. Those started for it stop even if this process is killed."""
-    from wtrun.runtime import control
-
     stack = Stack(claim(workspace, options, instances), options)
     records = stack.start()
     try:

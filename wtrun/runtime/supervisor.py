@@ -5,6 +5,7 @@ import signal
 import time
 from collections.abc import Callable
 from functools import partial
+lazy import traceback
 
 from wtrun.errors import WtrunError
 from wtrun.process import signals, tree
@@ -13,7 +14,7 @@ from wtrun.process.pipes import Inbox, Outlet
 from wtrun.process.spawn import Children
 from wtrun.process.stdio import Stdio
 from wtrun.registry.record import State
-from wtrun.runtime import code, reserving
+from wtrun.runtime import reserving
 from wtrun.runtime.host import LaunchHost
 from wtrun.runtime.launch import Launch, timestamp
 from wtrun.runtime.listening import ListenerWatch
@@ -25,6 +26,7 @@ from wtrun.runtime.router import Router
 from wtrun.runtime.spawning import Spawner
 from wtrun.runtime.upkeep import DatabaseWatch, Upkeep
 from wtrun.storage import Document
+lazy from wtrun.runtime import code
 
 _MAX_SECOND_TRIES = 5
 _LONGEST_BACK_OFF = 30.0
@@ -84,8 +86,6 @@ class Supervisor:
             self._launch.registration.update({})
             self._loop.run(until=lambda: self._is_done)
         except Exception:
-            import traceback
-
             self._failure, self._status = (
                 f"the supervisor failed; please report this:\n{traceback.format_exc()}",
                 125,

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from wtrun.process import system, tree
 from wtrun.registry.record import Record
 from wtrun.registry.registry import Entry, Registry
-from wtrun.runtime import enclosure, report
+from wtrun.runtime import enclosure
+lazy from wtrun.runtime import report
 
 
 def sweep(registry: Registry) -> list[Record]:

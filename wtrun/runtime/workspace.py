@@ -9,6 +9,8 @@ from wtrun.ports.assignments import Assignments
 from wtrun.project import config, inherited
 from wtrun.project.worktree import Worktree, discover
 from wtrun.registry.registry import Entry, Registry
+lazy from wtrun.process.spawn import callers_environment
+lazy from wtrun.project import git
 
 
 class Workspace:
@@ -26,11 +28,9 @@ class Workspace:
     @cached_property
     def shell(self) -> dict[str, str]:
         """The caller's environment, less what an outer wtrun put there."""
-        from wtrun.process.spawn import callers_environment
-
         return inherited.undo(callers_environment())
 
-    def afresh(self) -> "Workspace":
+    def afresh(self) -> Workspace:
         """With the files read again, wherever the worktree is now."""
         procfile = self.moved(self._procfile) if isinstance(self._procfile, str) else self._procfile
         return Workspace(self.moved(self.cwd), procfile=procfile)
@@ -52,8 +52,6 @@ class Workspace:
 
     def find_worktree(self, text: str) -> Worktree:
         """By name, else by branch, else by path or folder name."""
-        from wtrun.project import git
-
         worktrees = self.worktree.repository.worktrees()
         path = os.path.realpath(os.path.join(self.cwd, os.path.expanduser(text)))
         found = (

@@ -24,7 +24,7 @@ class Api(serving.Handler):
         try:
             wanted = json.loads(self.read_body())
             order = place_order(int(wanted["product"]), int(wanted["quantity"]))
-        except (ValueError, LookupError, TypeError):
+        except ValueError, LookupError, TypeError:
             return self.answer({"error": "an order needs a known product and a quantity"}, 400)
         return self.answer({"order": order}, 201)
 

@@ -3,16 +3,17 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import pymysql
+lazy from pymysql import Connection
 
 from wtrun.data.address import Address
 from wtrun.data.engine import DatabaseError, NameTakenError, Session
 from wtrun.data.sql_server import SqlServer, as_text, login_name
 from wtrun.data.wire import mysql as wire
 from wtrun.data.wire.channel import NoSuchDatabaseError, Rows
-
-if TYPE_CHECKING:
-    from pymysql import Connection
+lazy from wtrun.data.mysql_copy import Copy, quoted, run
 
 SOCKETS = ("/run/mysqld/mysqld.sock", "/var/lib/mysql/mysql.sock", "/tmp/mysql.sock")
 DATABASE_EXISTS, UNKNOWN_DATABASE = 1007, 1049
@@ -55,8 +56,6 @@ class MySQL(SqlServer):
         return [Session(database, int(port)) for database, port in ports if port.isdigit()]
 
     def create(self, name: str, source: str | None, mark: str) -> list[str]:
-        from wtrun.data.mysql_copy import Copy
-
         with self._administer(f"create {name}") as writer:
             _create_marked(writer, name, source or self.base(), mark)
             if not source:
@@ -69,8 +68,6 @@ class MySQL(SqlServer):
             self.drop(name)
 
     def drop(self, name: str) -> None:
-        from wtrun.data.mysql_copy import quoted, run
-
         with self._administer(f"drop {name}") as server:
             run(server, "SET lock_wait_timeout = 60")
             run(server, f"DROP DATABASE IF EXISTS {quoted(name)}")
@@ -79,8 +76,6 @@ class MySQL(SqlServer):
         return wire.query(self._route(), database, statement)
 
     def ask_driver(self, database: str, statement: str) -> Rows:
-        from wtrun.data.mysql_copy import run
-
         with self._administer(f"use {database or 'the server'}", database) as server:
             return [as_text(row) for row in run(server, statement)]
 
@@ -90,9 +85,7 @@ class MySQL(SqlServer):
             return self.address
         return self.address._replace(host=next(filter(os.path.exists, SOCKETS), ""))
 
-    def _connect(self, database: str) -> "Connection[Any]":
-        import pymysql
-
+    def _connect(self, database: str) -> Connection[Any]:
         address = self._route()
         try:
             return pymysql.connect(
@@ -112,9 +105,7 @@ class MySQL(SqlServer):
             raise self.unreachable(error.args[-1]) from None
 
     @contextmanager
-    def _administer(self, action: str, database: str = "") -> Iterator["Connection[Any]"]:
-        import pymysql
-
+    def _administer(self, action: str, database: str = "") -> Iterator[Connection[Any]]:
         try:
             with self._connect(database) as server:
                 yield server
@@ -131,10 +122,8 @@ class MySQL(SqlServer):
         return "see the server's log, then try again"
 
 
-def _create_marked(server: "Connection[Any]", name: str, model: str, mark: str) -> None:
+def _create_marked(server: Connection[Any], name: str, model: str, mark: str) -> None:
     """An empty database with the model's character set. The connection is left using it."""
-    from wtrun.data.mysql_copy import quoted, run
-
     defaults = "".join(f" COLLATE {quoted(collation)}" for (collation,) in run(server, COLLATION, model)[:1])
     run(server, f"CREATE DATABASE {quoted(name)}{defaults} /*M!100500 COMMENT {server.escape(mark)} */")
     try:

@@ -3,7 +3,11 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import psycopg
+lazy from psycopg import Connection, sql
+lazy from psycopg.errors import DuplicateDatabase, InsufficientPrivilege, ObjectInUse, UniqueViolation
 
 from wtrun.data.address import Address
 from wtrun.data.engine import MARK_PREFIX, DatabaseError, NameTakenError, Session, first_line
@@ -12,9 +16,7 @@ from wtrun.data.urls import parse_port
 from wtrun.data.wire import postgresql as wire
 from wtrun.data.wire.channel import NoSuchDatabaseError, Rows
 from wtrun.storage import checksum
-
-if TYPE_CHECKING:
-    from psycopg import Connection
+lazy from wtrun.data.pg_dump import copy_by_dump
 
 LIBPQ_OPTIONS = ("sslmode", "sslrootcert", "sslcert", "sslkey", "sslpassword", "passfile", "options")
 SOCKET_FOLDERS = ("/var/run/postgresql", "/run/postgresql", "/tmp")
@@ -70,8 +72,6 @@ class PostgreSQL(SqlServer):
         return [Session(database, int(port), label) for database, port, label in rows]
 
     def create(self, name: str, source: str | None, mark: str) -> list[str]:
-        from psycopg.errors import DuplicateDatabase, UniqueViolation
-
         draft = _draft_name(mark)
         with self._administer(f"create {name}", turn=mark) as server:
             if source:
@@ -82,7 +82,7 @@ class PostgreSQL(SqlServer):
             _run(server, "COMMENT ON DATABASE {} IS {mark}", draft, mark=mark)
             try:
                 _run(server, "ALTER DATABASE {} RENAME TO {}", draft, name)
-            except (DuplicateDatabase, UniqueViolation):
+            except DuplicateDatabase, UniqueViolation:
                 raise NameTakenError from None
         return lacking
 
@@ -105,10 +105,8 @@ class PostgreSQL(SqlServer):
             with self._connect(database) as connection:
                 return [as_text(row) for row in connection.execute(statement)]
 
-    def _copy(self, server: "Connection[Any]", source: str, draft: str) -> None:
+    def _copy(self, server: Connection[Any], source: str, draft: str) -> None:
         """A template is fastest, but the server refuses one that anybody is connected to."""
-        from psycopg.errors import InsufficientPrivilege, ObjectInUse
-
         row = server.execute(FACTS, [source]).fetchone()
         if row is None:
             raise DatabaseError(f"{source} was dropped while it was being cloned", "try again")
@@ -120,9 +118,7 @@ class PostgreSQL(SqlServer):
         _create(server, draft, "template0", facts["owner"], _locale(facts))
         self._dump_into(server, source, draft)
 
-    def _dump_into(self, server: "Connection[Any]", source: str, draft: str) -> None:
-        from wtrun.data.pg_dump import copy_by_dump
-
+    def _dump_into(self, server: Connection[Any], source: str, draft: str) -> None:
         superuser = server.info.parameter_status("is_superuser") == "on"
         version = server.info.server_version // 10000
         copy_by_dump(self._login(), source, draft, version=version, keep_owners=superuser)
@@ -134,10 +130,8 @@ class PostgreSQL(SqlServer):
         given = {**options, **login, "password": address.password, "connect_timeout": "10"}
         return {key: value for key, value in given.items() if value}
 
-    def _connect(self, *databases: str) -> "Connection[Any]":
+    def _connect(self, *databases: str) -> Connection[Any]:
         """To the first of these databases that lets the user in."""
-        import psycopg
-
         failures = []
         for database in databases:
             try:
@@ -148,13 +142,11 @@ class PostgreSQL(SqlServer):
         raise self.unreachable(failures[0])
 
     @contextmanager
-    def _administer(self, action: str, turn: str = "") -> Iterator["Connection[Any]"]:
+    def _administer(self, action: str, turn: str = "") -> Iterator[Connection[Any]]:
         """A connection that is not to the base if that can be helped, since it would block others' clones.
 
         The server finishes a CREATE DATABASE whose client was killed. Taking the same `turn` waits for that.
         """
-        import psycopg
-
         others = [name for name in ("postgres", "template1") if name != self.base()]
         try:
             with self._connect(*others, self.base()) as server:
@@ -166,8 +158,6 @@ class PostgreSQL(SqlServer):
             raise DatabaseError(f"cannot {action}: {first_line(error)}", self._remedy(error)) from None
 
     def _remedy(self, error: Exception) -> str:
-        from psycopg.errors import InsufficientPrivilege
-
         if isinstance(error, InsufficientPrivilege):
             return f'as a superuser, run: ALTER ROLE "{self.address.user}" CREATEDB'
         return "see the server's log, then try again"
@@ -183,26 +173,24 @@ def _draft_name(mark: str) -> str:
     return f"wtrun_draft_{mark.removeprefix(MARK_PREFIX)}"
 
 
-def _run(server: "Connection[Any]", statement: str, *names: str, **values: str) -> None:
-    from psycopg import sql
-
+def _run(server: Connection[Any], statement: str, *names: str, **values: str) -> None:
     server.execute(sql.SQL(statement).format(*map(sql.Identifier, names), **values))
 
 
 def _create(
-    server: "Connection[Any]", name: str, template: str, owner: str | None, options: dict[str, str]
+    server: Connection[Any], name: str, template: str, owner: str | None, options: dict[str, str]
 ) -> None:
     options = {**options, "OWNER": owner} if owner else options
     clauses = "".join(f" {option} {{{option}}}" for option in options)
     _run(server, "CREATE DATABASE {} TEMPLATE {}" + clauses, name, template, **options)
 
 
-def _drop(server: "Connection[Any]", name: str) -> None:
+def _drop(server: Connection[Any], name: str) -> None:
     force = " WITH (FORCE)" if server.info.server_version >= 130000 else ""
     _run(server, "DROP DATABASE IF EXISTS {}" + force, name)
 
 
-def _strategy(server: "Connection[Any]", size: int) -> dict[str, str]:
+def _strategy(server: Connection[Any], size: int) -> dict[str, str]:
     has_choice = server.info.server_version >= 150000
     return {"STRATEGY": "file_copy"} if has_choice and size >= FILE_COPY_FROM_BYTES else {}
 
@@ -219,10 +207,8 @@ def _locale(facts: dict[str, Any]) -> dict[str, str]:
     return {**options, "LOCALE_PROVIDER": "libc"} if "datlocprovider" in facts else options
 
 
-def _copy_settings(server: "Connection[Any]", source: str, draft: str) -> Iterator[str]:
+def _copy_settings(server: Connection[Any], source: str, draft: str) -> Iterator[str]:
     """Neither way of copying brings along ALTER DATABASE … SET search_path and its like. Yields failures."""
-    from psycopg.errors import InsufficientPrivilege
-
     for role, setting in server.execute(SETTINGS, [source]).fetchall():
         key, _, value = setting.partition("=")
         target = ("ROLE {} IN DATABASE {}", role, draft) if role else ("DATABASE {}", draft)

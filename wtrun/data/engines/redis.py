@@ -3,6 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+lazy import redis
+lazy from redis.backoff import NoBackoff
+lazy from redis.retry import Retry
+
 from wtrun.data.address import Address, Setting
 from wtrun.data.engine import DatabaseError, Engine, NameTakenError, Session, first_line
 from wtrun.data.urls import MalformedUrlError, parse_server_url
@@ -108,8 +112,6 @@ class Redis(Engine):
         return self._run_by_driver(database, commands)
 
     def _run_by_driver(self, database: str, commands: tuple[tuple[str, ...], ...]) -> list[str]:
-        import redis
-
         try:
             with redis.Redis(db=int(database), **self._login()) as client:
                 client.response_callbacks.clear()
@@ -122,9 +124,6 @@ class Redis(Engine):
         return ["" if reply is None else str(reply) for reply in replies]
 
     def _login(self) -> dict[str, Any]:
-        from redis.backoff import NoBackoff
-        from redis.retry import Retry
-
         address = self.address
         tls = {key: value for key, value in address.options.items() if key in TLS_OPTIONS}
         if "ssl_cert_reqs" in tls:  # Celery spells it CERT_NONE

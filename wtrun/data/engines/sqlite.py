@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 from itertools import count
+lazy import sqlite3
 
 from wtrun.data.address import Address, Setting, Spelling
 from wtrun.data.engine import DatabaseError, Engine, NameTakenError, Site
@@ -73,14 +74,12 @@ class SQLite(Engine):
             with open(self.locate(name), "rb") as file:
                 number = int.from_bytes(file.read(100)[APPLICATION_ID])
                 return str(number) if number else f"inode {os.fstat(file.fileno()).st_ino}"
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return None
         except OSError as error:
             raise _failure(f"read {self.locate(name)}", error.strerror) from None
 
     def create(self, name: str, source: str | None, mark: str) -> list[str]:
-        import sqlite3
-
         path, draft = self.locate(name), self._draft(name)
         try:
             os.makedirs(os.path.dirname(path), exist_ok=True)
@@ -149,8 +148,6 @@ def _split(location: str) -> tuple[str, str]:
 
 def _build(draft: str, source: str | None, mark: str) -> None:
     """The backup API copies one committed state, even while another process writes."""
-    import sqlite3
-
     deadline = time.monotonic() + LOCK_PATIENCE
 
     def give_up_in_time(status: int, remaining: int, total: int) -> None:

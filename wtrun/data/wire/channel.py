@@ -36,7 +36,7 @@ def open_channel(host: str, port: int) -> Iterator[Channel]:
         channel = Channel(connection)
         try:
             yield channel
-        except (OSError, ValueError, LookupError):
+        except OSError, ValueError, LookupError:
             raise NeedsDriverError from None
         finally:
             channel.reader.close()

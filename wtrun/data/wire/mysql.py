@@ -1,5 +1,7 @@
 """One query over the MySQL client protocol."""
 
+lazy from hashlib import sha1, sha256
+
 from wtrun.data.address import Address
 from wtrun.data.wire.channel import Channel, NeedsDriverError, NoSuchDatabaseError, Rows, open_channel, xor
 
@@ -68,8 +70,6 @@ def _log_in(conversation: Conversation, address: Address, database: str) -> None
 def _proof(plugin: bytes, password: str, salt: bytes) -> bytes:
     if not password:
         return b""
-    from hashlib import sha1, sha256
-
     if plugin == b"mysql_native_password":
         hashed = sha1(password.encode()).digest()
         return xor(hashed, sha1(salt + sha1(hashed).digest()).digest())

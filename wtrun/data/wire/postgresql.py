@@ -2,6 +2,8 @@
 
 import os
 from binascii import a2b_base64, b2a_base64
+lazy from hashlib import pbkdf2_hmac, sha256
+lazy from hmac import digest
 
 from wtrun.data.address import Address
 from wtrun.data.wire.channel import Channel, NeedsDriverError, NoSuchDatabaseError, Rows, open_channel, xor
@@ -48,9 +50,6 @@ def _authenticate(channel: Channel, password: str) -> None:
 
 def _scram(channel: Channel, password: bytes) -> None:
     """SCRAM-SHA-256, as in RFC 5802."""
-    from hashlib import pbkdf2_hmac, sha256
-    from hmac import digest
-
     first = b"n=,r=" + os.urandom(12).hex().encode()
     _send(channel, b"p", b"SCRAM-SHA-256\0" + (len(first) + 3).to_bytes(4) + b"n,," + first)
     challenge = _receive(channel)[1][4:]

@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 from collections.abc import Iterator
+lazy from graphlib import CycleError, TopologicalSorter
 
 from wtrun import storage
 from wtrun.errors import ConfigError, nearest
@@ -107,8 +108,6 @@ def _lacks_packages(folder: str, root: str) -> bool:
 
 
 def _needs(workspace: Workspace) -> Iterator[Finding]:
-    from graphlib import CycleError, TopologicalSorter
-
     services, gates = workspace.config.services, workspace.config.gates
     needs = {name: service.needs for name, service in services.items()}
     known = [*services, *workspace.assignments().services]

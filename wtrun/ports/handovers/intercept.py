@@ -76,7 +76,7 @@ class Intercept(Handover):
         if call := notifier.receive():
             try:
                 self._complete(call)
-            except (OSError, OverflowError):  # A bad pointer or descriptor: the kernel will say so itself.
+            except OSError, OverflowError:  # A bad pointer or descriptor: the kernel will say so itself.
                 call.proceed()
         elif notifier.ended:
             self.host.events.remove_reader(notifier.descriptor)

@@ -4,15 +4,15 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+lazy from tempfile import TemporaryDirectory
 
 from wtrun.errors import LaunchError
 from wtrun.process.spawn import Command
 from wtrun.project.worktree import Worktree
-
-if TYPE_CHECKING:
-    from wtrun.runtime.sandbox.mechanism import Mechanism
-    from wtrun.runtime.sandbox.policy import Policy
+lazy from wtrun.runtime import enclosure
+lazy from wtrun.runtime.sandbox import linux, macos, policy
+lazy from wtrun.runtime.sandbox.mechanism import Mechanism, first_that_works
+lazy from wtrun.runtime.sandbox.policy import Policy
 
 MODES = ("read-only", "workspace-write")
 
@@ -20,9 +20,9 @@ MODES = ("read-only", "workspace-write")
 @contextmanager
 def confine(worktree: Worktree, mode: str) -> Iterator[Callable[[Command], Command]]:
     """Gives what turns a command into its confined form. The private folder lasts as long as the block."""
-    with _prepared(worktree, mode) as (mechanism, policy):
-        temporary = dict.fromkeys(("TMPDIR", "TMP", "TEMP"), policy.temporary)
-        yield lambda command: mechanism.wrap(policy, command._replace(env={**command.env, **temporary}))
+    with _prepared(worktree, mode) as (mechanism, rules):
+        temporary = dict.fromkeys(("TMPDIR", "TMP", "TEMP"), rules.temporary)
+        yield lambda command: mechanism.wrap(rules, command._replace(env={**command.env, **temporary}))
 
 
 def mechanism_name(worktree: Worktree) -> str:
@@ -32,12 +32,7 @@ def mechanism_name(worktree: Worktree) -> str:
 
 
 @contextmanager
-def _prepared(worktree: Worktree, mode: str) -> Iterator[tuple["Mechanism", "Policy"]]:
-    from tempfile import TemporaryDirectory
-
-    from wtrun.runtime import enclosure
-    from wtrun.runtime.sandbox import linux, macos, mechanism, policy
-
+def _prepared(worktree: Worktree, mode: str) -> Iterator[tuple[Mechanism, Policy]]:
     enclosure.require_own_processes()
     platform = macos if sys.platform == "darwin" else linux
     try:
@@ -46,4 +41,4 @@ def _prepared(worktree: Worktree, mode: str) -> Iterator[tuple["Mechanism", "Pol
         raise LaunchError("the sandbox needs a temporary folder", "set TMPDIR to a writable one") from None
     with scratch as folder:
         rules = policy.make(worktree, os.path.realpath(folder), may_write=mode == "workspace-write")
-        yield mechanism.first_that_works(platform.MECHANISMS, rules, platform.REMEDY), rules
+        yield first_that_works(platform.MECHANISMS, rules, platform.REMEDY), rules
