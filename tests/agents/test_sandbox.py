@@ -166,7 +166,7 @@ def test_ctrl_c_is_the_commands_to_handle(shop, sandbox):
     terminal.expect("waiting")
     terminal.type("\x03")
     terminal.expect("KeyboardInterrupt")
-    terminal.type("exit(7)\n")
+    terminal.type("import os; os._exit(7)\n")  # After a Ctrl-C, this REPL's own exit() dies of SIGINT.
     assert terminal.finish() == 7
 
 

@@ -92,7 +92,7 @@ def test_an_interactive_child_survives_ctrl_c_and_no_kill_timer_starts(shop):
     assert shop.service("x")["state"] != "stopping"
     terminal.type("1000+1\n")
     terminal.expect("1001")
-    terminal.type("exit(3)\n")
+    terminal.type("import os; os._exit(3)\n")  # After a Ctrl-C, this REPL's own exit() dies of SIGINT.
     assert terminal.finish() == 3
 
 

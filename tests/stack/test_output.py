@@ -78,7 +78,7 @@ def test_a_debugger_is_usable_through_attach(shop, flags):
     terminal = shop.terminal("wtrun", "attach", "app")
     terminal.expect(r"\(Pdb\) ")
     terminal.type("secret + 1\r")
-    terminal.expect(r"42\s+\(Pdb\) ")
+    terminal.expect(r"42\s+(\x1b\S*)?\(Pdb\) ")
     terminal.type("continue\r")
     terminal.expect("went on")
     terminal.type("\x1d")
