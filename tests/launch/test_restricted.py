@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import stat
 import tempfile
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import click
 import dotenv
 import pytest
 
-from tests.support.machine import PROGRAMS, ROOT, SERVER, SERVER_LINE, Machine, need
+from tests.support.machine import PROGRAMS, PYTHON, ROOT, SERVER_LINE, Machine, need
 from tests.support.ports import fixed_port
 from tests.support.waiting import ask
 
@@ -19,7 +20,7 @@ NOBODY = 65534
 
 @pytest.fixture
 def open_machine():
-    """pytest's own folders, and perhaps this checkout and its Python, are closed to other users."""
+    """pytest's own folders, and perhaps this checkout and its venv, are closed to other users."""
     with tempfile.TemporaryDirectory() as folder:
         machine = Machine(folder)
         yield machine
@@ -32,9 +33,11 @@ def test_intercept_and_routing_need_no_root(open_machine):
         shutil.copytree(package, folder / "lib" / package.name)
     shutil.copy(PROGRAMS / "server.py", folder)
     app = open_machine.checkout("app")
-    python, user = SERVER[0], {}
+    python, user = Path(PYTHON).resolve(), {}
     if os.geteuid() == 0:
-        python, user = need("/usr/bin/python3"), {"user": NOBODY, "group": NOBODY, "extra_groups": []}
+        if not all(parent.stat().st_mode & stat.S_IXOTH for parent in python.parents):
+            pytest.skip(f"{python} is closed to other users")
+        user = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
         app.run("chown", "-R", NOBODY, folder)
 
     def wtrun(*arguments):
