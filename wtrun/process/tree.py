@@ -71,7 +71,9 @@ class Stopping:
             # A listing can miss a process that changes parent while it is being read.
             return not self._tree.without_browsers()
         overdue = time.monotonic() - self._kill_at
-        for pid in remaining:
+        # Oldest first. A parent that saw its child go would exit without its clean-up, or start another.
+        started = dict(self._tree.seen)
+        for pid in sorted(remaining, key=lambda pid: (started[pid], pid)):
             if overdue >= 0 and self._warned:
                 send(pid, signal.SIGKILL)
             elif not self._warned:
