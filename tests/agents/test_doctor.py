@@ -102,9 +102,7 @@ def test_it_lists_servers_that_wtrun_did_not_start(machine, stack):
 
 def test_it_reports_what_a_killed_launch_left(machine, stack):
     stack.launch("api")
-    for process in machine.processes():
-        process.suspend()
-    machine.close()
+    machine.crash()
     assert has(troubles(stack, 0), "warning registry", "wtrun gc")
     stack.wtrun("gc")
     assert not has(troubles(stack, 0), "registry")

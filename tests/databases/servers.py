@@ -70,7 +70,8 @@ class Server:
         pass
 
     def run(self, *command):
-        subprocess.run(command, check=True, capture_output=True, cwd=self.folder, **self.account)
+        ended = subprocess.run(command, check=False, capture_output=True, cwd=self.folder, **self.account)
+        assert ended.returncode == 0, (ended.stdout + ended.stderr).decode(errors="replace")
 
     def start(self):
         with open(f"{self.folder}/log", "ab") as log:
@@ -175,7 +176,9 @@ class MariaDB(SqlServer):
     def options(self):
         small = ["--innodb-log-file-size=8M", "--innodb-flush-log-at-trx-commit=0", "--debug-no-sync"]
         as_root = ["--user=root"] if os.geteuid() == 0 else []
-        return ["--no-defaults", f"--datadir={self.folder}/data", *small, *as_root]
+        # At start-up a server deletes the temporary tables in its tmpdir, whoever made them.
+        folders = [f"--datadir={self.folder}/data", f"--tmpdir={self.folder}"]
+        return ["--no-defaults", *folders, *small, *as_root]
 
     def install(self):
         login = ["--auth-root-authentication-method=normal", "--skip-test-db"]

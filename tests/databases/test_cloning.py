@@ -276,8 +276,8 @@ def test_no_password_is_stored_said_or_put_on_a_command_line(machine, postgres):
     with postgres.connect(base) as holder, holder.transaction():
         holder.execute("LOCK items")
         launch = cart.start("wtrun", "api", "-d", "--", *APP, "serve")
-        until(lambda: {"pg_dump", "pg_restore"} <= {p.name() for p in machine.processes()})
-        seen = [str(process.cmdline()) for process in machine.processes()]
+        until(lambda: all(f"{tool} " in str(machine.command_lines()) for tool in ("pg_dump", "pg_restore")))
+        seen = machine.command_lines()
     assert launch.finish() == 0
     seen += [launch.err.text, str(cart.ps()), str(listed(cart)), cart.wtrun("logs").stdout]
     folders = (main.path / ".git/wtrun", machine.folder / "runtime")

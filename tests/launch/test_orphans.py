@@ -21,7 +21,7 @@ ESCAPISTS = f"setsid sleep 301 & (sleep 302 &); exec {SERVER_LINE}"
 
 
 def sleepers(machine):
-    return [process for process in machine.processes() if process.name() == "sleep"]
+    return [process for process in machine.processes() if process.info["name"] == "sleep"]
 
 
 def test_term_then_kill_until_the_tree_is_empty_and_only_then_the_record_goes(shop):
@@ -92,7 +92,8 @@ def test_kill_at_random_moments_of_start_up(shop):
     for _ in range(12):
         front = shop.start("wtrun", "api", "--", "sh", "-c", ESCAPISTS)
         time.sleep(chance.uniform(0.2, 1) * span)  # The moment is the input here, not a wait.
-        supervisors = [child.pid for child in psutil.Process(front.pid).children() if child.name() != "git"]
+        everyone = psutil.process_iter(["name", "ppid"])
+        supervisors = [p.pid for p in everyone if p.info["ppid"] == front.pid and p.info["name"] != "git"]
         with suppress(ProcessLookupError):
             os.kill(chance.choice([front.pid, -front.pid, *supervisors]), signal.SIGKILL)
         front.terminate()

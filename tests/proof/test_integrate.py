@@ -1,9 +1,7 @@
 import json
 import os
 import signal
-from contextlib import suppress
 
-import psutil
 import pytest
 
 from tests.databases import servers
@@ -170,10 +168,7 @@ def test_the_next_run_clears_up_if_every_process_was_killed(machine):
     worktrees = shop.git("worktree", "list")
     one.start("wtrun", "integrate")
     until(begun.exists)
-    for process in machine.processes():
-        with suppress(psutil.NoSuchProcess):
-            process.suspend()  # Or one would clear up when it saw another die.
-    machine.close()
+    machine.crash()
     assert shop.git("worktree", "list") != worktrees
     go.touch()
     one.wtrun("integrate", "--no-wait")

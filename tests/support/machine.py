@@ -92,19 +92,36 @@ class Machine:
         self._started = [process for process in self._started if process.poll() is None]
 
     def processes(self):
-        """Every live process that this test started, at any depth."""
+        """Every live process that this test started, at any depth. `info` has its name.
+
+        Some, such as redis-server, overwrite their environment, and are known by their folder.
+        """
         found = []
-        for process in psutil.process_iter():
+        for process in psutil.process_iter(["name"]):
             with suppress(psutil.Error, OSError):
-                if process.environ().get(_TAG) == self.env[_TAG]:
+                tag = process.environ().get(_TAG)
+                if tag == self.env[_TAG] or (not tag and Path(process.cwd()).is_relative_to(self.folder)):
                     found.append(process)
         return found
+
+    def command_lines(self):
+        lines = []
+        for process in self.processes():
+            with suppress(psutil.NoSuchProcess):
+                lines.append(shlex.join(process.cmdline()))
+        return lines
 
     def until_empty(self):
         try:
             until(lambda: not self.processes())
         except AssertionError:
-            raise AssertionError(f"left running: {[p.cmdline() for p in self.processes()]}") from None
+            raise AssertionError(f"left running: {self.command_lines()}") from None
+
+    def crash(self):
+        for process in self.processes():
+            with suppress(psutil.NoSuchProcess):
+                process.suspend()  # Or one would clear up when it saw another die.
+        self.close()
 
     def close(self):
         def kill_all():
