@@ -61,7 +61,7 @@ class Progress:
             self.learn()
         state = self._state()
         changes: Record = {**self._listener_facts(), "state": state, "tree": [*map(list, self._tree.seen)]}
-        if state == "starting" and self._has_stored and not self._has_survived:
+        if state == launch.record["state"] == "starting" and self._has_stored and not self._has_survived:
             launch.record.update(changes)  # A write would delay the start, and one is about to follow.
         else:
             launch.registration.update(changes)
