@@ -276,7 +276,7 @@ def test_no_password_is_stored_said_or_put_on_a_command_line(machine, postgres):
     with postgres.connect(base) as holder, holder.transaction():
         holder.execute("LOCK items")
         launch = cart.start("wtrun", "api", "-d", "--", *APP, "serve")
-        until(lambda: all(f"{tool} " in str(machine.command_lines()) for tool in ("pg_dump", "pg_restore")))
+        until(lambda: {"pg_dump", "pg_restore"} <= {p.info["name"] for p in machine.processes()})
         seen = machine.command_lines()
     assert launch.finish() == 0
     seen += [launch.err.text, str(cart.ps()), str(listed(cart)), cart.wtrun("logs").stdout]

@@ -9,6 +9,7 @@ from wtrun.data.settings import with_engine
 from wtrun.data.urls import compose
 from wtrun.data.variables import MAIN_VARIABLE
 from wtrun.errors import WtrunError
+from wtrun.evidence.layout import aligned
 from wtrun.runtime import databases
 from wtrun.runtime.database_admin import Admin
 from wtrun.runtime.environment import Environment
@@ -171,6 +172,4 @@ def _show(rows: Sequence[Document], as_json: bool) -> None:
         return
     cells = [["*" if row["current"] else "", *(row[key] or "-" for key in _COLUMNS.values())] for row in rows]
     table = [["", *_COLUMNS], *cells]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    lines = ["  ".join(map(str.ljust, line, widths, strict=True)).rstrip() for line in table]
-    print_text("\n".join(lines) if rows else f"{_NO_DATABASE}; {_HOW_TO_NAME}")
+    print_text(aligned(table) if rows else f"{_NO_DATABASE}; {_HOW_TO_NAME}")

@@ -2,7 +2,6 @@
 
 import re
 lazy from urllib import parse
-lazy from urllib.parse import quote
 
 from wtrun.data.address import Address, Setting, Spelling
 
@@ -54,12 +53,12 @@ def parse_server_url(text: str, engine: str, *, socket_database_option: str = ""
 
 def compose(address: Address) -> str:
     if address.engine == "sqlite":
-        return f"sqlite:///{quote(address.database)}"
-    password = f":{quote(address.password, safe='')}" if address.password else ""
-    login = f"{quote(address.user, safe='')}{password}@" if address.user or password else ""
-    host = f"[{address.host}]" if ":" in address.host else quote(address.host or "localhost", safe="")
+        return f"sqlite:///{parse.quote(address.database)}"
+    password = f":{parse.quote(address.password, safe='')}" if address.password else ""
+    login = f"{parse.quote(address.user, safe='')}{password}@" if address.user or password else ""
+    host = f"[{address.host}]" if ":" in address.host else parse.quote(address.host or "localhost", safe="")
     port = f":{address.port}" if address.port else ""
-    return f"{address.engine}://{login}{host}{port}/{quote(address.database, safe='')}"
+    return f"{address.engine}://{login}{host}{port}/{parse.quote(address.database, safe='')}"
 
 
 def parse_port(text: str) -> int:

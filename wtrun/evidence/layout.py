@@ -4,7 +4,10 @@ from collections.abc import Sequence
 
 
 def columns(rows: Sequence[Sequence[str]]) -> str:
-    cells = [[printable(cell) for cell in row] for row in rows]
+    return aligned([[printable(cell) for cell in row] for row in rows])
+
+
+def aligned(cells: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in cells)
 

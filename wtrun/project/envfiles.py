@@ -5,6 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Mapping, Sequence
+from functools import cache
 from importlib import import_module
 from typing import NamedTuple
 
@@ -26,6 +27,7 @@ class Assignment(NamedTuple):
     literal: bool  # In single quotes, so ${…} stays.
 
 
+@cache
 def _open_dotenv() -> None:
     """Only its parser is used. The rest of the package brings logging and pathlib: a fifth of a launch."""
     mode = sys.get_lazy_imports()

@@ -11,13 +11,13 @@ from wtrun.project import names
 from wtrun.project.placeholders import Lookup
 from wtrun.project.worktree import Worktree
 from wtrun.runtime import nested_settings
+from wtrun.runtime.workspace import Workspace
 lazy from wtrun.data.address import Address, Spelling
 lazy from wtrun.data.settings import Store
 lazy from wtrun.runtime.migrations import Migrations, forget_applied
 lazy from wtrun.runtime.placement import Placement, after_overrides
 lazy from wtrun.runtime.placer import Placer
 lazy from wtrun.runtime.unwinding import unwinding_on_signals
-lazy from wtrun.runtime.workspace import Workspace
 
 NAME_VARIABLE = "DB_NAME"
 type LazyPlacement = Placement  # A NamedTuple evaluates its annotations, which would do the import.

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-lazy from wtrun.runtime.databases import Databases
+from wtrun.runtime.databases import Databases
 
 
 class Options(NamedTuple):

@@ -17,7 +17,6 @@ lazy from wtrun.process.spawn import Command, become, callers_environment, canno
 lazy from wtrun.project import placeholders
 lazy from wtrun.runtime import explain, stack
 lazy from wtrun.runtime.foreground import Foreground
-lazy from wtrun.runtime.stack import Stack
 
 
 def start_detached(workspace: Workspace, options: Options, instance: Instance) -> Record:
@@ -58,9 +57,9 @@ def run_in_front(
 
 def _run_reading_output(claims: Claims, options: Options, on_up: Callable[[Record], object]) -> int:
     """A log probe has to see the output, so this runs as `wtrun up NAME` would."""
-    stack = Stack(claims, options)
-    stack.on_all_up = lambda records: [on_up(record) for record in records]
-    return stack.run(Console([claims.launches[0].name], timestamps=False))
+    running = stack.Stack(claims, options)
+    running.on_all_up = lambda records: [on_up(record) for record in records]
+    return running.run(Console([claims.launches[0].name], timestamps=False))
 
 
 def _run_as_part_of(record: Record, instance: Instance) -> None:
